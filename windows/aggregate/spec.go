@@ -1,0 +1,80 @@
+// Package aggregate holds the running aggregates of windows.
+//
+// A [Layout] lists the aggregates of a job, and a [Table] holds one row of them
+// for each key. Rows can be merged, saved and read back. Arithmetic is exact, so
+// a row's results depend only on the events in it: not on their order, nor on
+// how the row was merged or when it was saved.
+package aggregate
+
+// Kind is an aggregate function.
+type Kind uint8
+
+// The kinds of aggregate.
+const (
+	// Count counts events, and CountValues those that have a value.
+	Count Kind = iota
+	CountValues
+	Sum
+	Min
+	Max
+	Avg
+	// Stddev is the sample standard deviation.
+	Stddev
+	// First and Last choose by event time, then partition, then offset.
+	First
+	Last
+	// Distinct counts different values: exactly up to ExactDistinct of them,
+	// then within 2%.
+	Distinct
+	// Quantile is within 1% of the value at the nearest rank.
+	Quantile
+	// Earliest and Latest track the time of events that were not behind the
+	// watermark. They take no value and come last in a layout.
+	Earliest
+	Latest
+)
+
+// Spec describes one aggregate.
+type Spec struct {
+	Kind Kind
+	// Quantile is between 0 and 1, for the kind of that name.
+	Quantile float64
+}
+
+// Want is what an aggregate needs to know about a field.
+type Want uint8
+
+const (
+	// WantNothing needs no field. Pass Present for an event that counts.
+	WantNothing Want = iota
+	// WantPresence needs Present, or any other value, where the field has one.
+	WantPresence
+	// WantNumber needs a number, and leaves other values out.
+	WantNumber
+	// WantAny takes a number, text or JSON.
+	WantAny
+)
+
+// Want tells what values the kind takes.
+func (k Kind) Want() Want {
+	switch k {
+	case CountValues:
+		return WantPresence
+	case Sum, Min, Max, Avg, Stddev, Quantile:
+		return WantNumber
+	case First, Last, Distinct:
+		return WantAny
+	default:
+		return WantNothing
+	}
+}
+
+// Stamp places an event in time and in its log.
+type Stamp struct {
+	TimeMs int64
+	// Partition is any ordinal that stays the same from run to run.
+	Partition int32
+	Offset    int64
+	// Behind is set when the event was older than the watermark on arrival.
+	Behind bool
+}

@@ -1,0 +1,154 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Names of topic configurations.
+const (
+	CleanupPolicy   = "cleanup.policy"
+	MaxMessageBytes = "max.message.bytes"
+)
+
+// leaderTimeout is how long a topic may take to get its leaders.
+const leaderTimeout = 30 * time.Second
+
+// Topic is a topic that a job writes.
+type Topic struct {
+	Name       string
+	Partitions int32
+	// Configs are required. Preferred are left out if the cluster refuses them,
+	// as managed ones may.
+	Configs, Preferred map[string]string
+	// Internal topics are the job's own: it reads them, addresses their
+	// partitions by number, and may delete them.
+	Internal bool
+}
+
+// String describes the topic as someone who creates it by hand needs it.
+func (t Topic) String() string {
+	parts := []string{fmt.Sprintf("partitions=%d", t.Partitions)}
+	for _, name := range slices.Sorted(maps.Keys(t.Configs)) {
+		parts = append(parts, name+"="+t.Configs[name])
+	}
+	return fmt.Sprintf("%s (%s)", t.Name, strings.Join(parts, ", "))
+}
+
+// Fits returns a permanent error if the existing topic cannot serve as t.
+func (t Topic) Fits(existing TopicInfo) error {
+	if !t.Internal {
+		return nil
+	}
+	if existing.Partitions < t.Partitions {
+		return permanentf("the topic %s has %d partitions where this TIDEMARK_SHARDS needs %d: restore the setting, "+
+			"or start afresh with `tidemark reset` or a new TIDEMARK_APP_ID", t.Name, existing.Partitions, t.Partitions)
+	}
+	if want := t.Configs[CleanupPolicy]; existing.ConfigKnown && existing.CleanupPolicy != want {
+		return permanentf("the topic %s has cleanup.policy=%s, under which Kafka would remove records that are still needed: "+
+			"set cleanup.policy=%s on it", t.Name, existing.CleanupPolicy, want)
+	}
+	return nil
+}
+
+// Ensure creates the topics that are missing, if create allows, and waits until
+// the new ones have leaders. Existing topics are left as they are; see Fits. A
+// replicationFactor of 0 is the broker's default.
+func Ensure(ctx context.Context, client *kgo.Client, topics []Topic, create bool, replicationFactor int16) error {
+	existing, err := Metadata(ctx, client, Names(topics)...)
+	if err != nil {
+		return err
+	}
+	missing := slices.DeleteFunc(slices.Clone(topics), func(t Topic) bool { return existing[t.Name].Partitions > 0 })
+	if len(missing) == 0 {
+		return nil
+	}
+	if !create {
+		return permanentf("TIDEMARK_CREATE_TOPICS is false and topics are missing: create %v", missing)
+	}
+	admin := kadm.NewClient(client)
+	for _, topic := range missing {
+		if err := topic.create(ctx, admin.CreateTopics, replicationFactor); err != nil {
+			return err
+		}
+		slog.Info("created a topic", "topic", topic.Name, "partitions", topic.Partitions)
+	}
+	return awaitLeaders(ctx, client, Names(missing))
+}
+
+// Creatable asks whether Ensure could create the topic, and creates nothing.
+func Creatable(ctx context.Context, client *kgo.Client, topic Topic, replicationFactor int16) error {
+	return topic.create(ctx, kadm.NewClient(client).ValidateCreateTopics, replicationFactor)
+}
+
+// Names lists the topics' names.
+func Names(topics []Topic) []string {
+	names := make([]string, len(topics))
+	for i, topic := range topics {
+		names[i] = topic.Name
+	}
+	return names
+}
+
+type createFunc func(ctx context.Context, partitions int32, replicationFactor int16, configs map[string]*string, names ...string) (kadm.CreateTopicResponses, error)
+
+func (t Topic) create(ctx context.Context, send createFunc, replicationFactor int16) error {
+	if replicationFactor == 0 {
+		replicationFactor = -1
+	}
+	configs := map[string]*string{}
+	for _, set := range []map[string]string{t.Preferred, t.Configs} {
+		for name, value := range set {
+			configs[name] = &value
+		}
+	}
+	responses, err := send(ctx, t.Partitions, replicationFactor, configs, t.Name)
+	if err != nil {
+		return fmt.Errorf("creating topic %s: %w", t.Name, err)
+	}
+	response := responses[t.Name]
+	switch err := response.Err; {
+	case err == nil, errors.Is(err, kerr.TopicAlreadyExists): // Another replica may have been faster.
+		return nil
+	case errors.Is(err, kerr.TopicAuthorizationFailed), kerr.IsRetriable(err):
+		return fmt.Errorf("creating topic %s: %w", t.Name, err)
+	case errors.Is(err, kerr.InvalidReplicationFactor):
+		// Not permanent: the cluster's other brokers may still be starting.
+		return &explained{cause: err, sentence: fmt.Sprintf(
+			"the topic %s cannot be created (%s): start more brokers, or change TIDEMARK_REPLICATION_FACTOR", t.Name, response.ErrMessage)}
+	case len(t.Preferred) > 0:
+		t.Preferred = nil
+		return t.create(ctx, send, replicationFactor)
+	default:
+		return permanentf("the cluster refuses to create the topic %v (%v %s): create it yourself, or change TIDEMARK_REPLICATION_FACTOR if that is the cause",
+			t, err, response.ErrMessage)
+	}
+}
+
+func awaitLeaders(ctx context.Context, client *kgo.Client, names []string) error {
+	ctx, cancel := context.WithTimeout(ctx, leaderTimeout)
+	defer cancel()
+	for {
+		topics, err := Metadata(ctx, client, names...)
+		if err != nil && !kerr.IsRetriable(err) {
+			return err
+		}
+		waiting := slices.IndexFunc(names, func(name string) bool { return topics[name].Partitions == 0 || topics[name].Leaderless > 0 })
+		if waiting < 0 {
+			return nil
+		}
+		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+			return fmt.Errorf("waiting for the leaders of topic %s: %w", names[waiting], err)
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package aggregate
+
+import "math"
+
+// A Layout says where each aggregate lies in a row. It never changes, so any
+// number of tables and goroutines can share it.
+type Layout struct {
+	columns []column
+	valued  []column // the columns that take a value
+	timed   []column // Earliest and Latest
+	heads   []int    // the words of a row that can refer to a slot
+	stride  int      // words in a row
+}
+
+type column struct {
+	kind   Kind
+	offset int
+	// billionths is a quantile as an integer, in which ranks come out exact.
+	billionths uint64
+}
+
+// A cell is the words of one column in one row. All zeros is empty, and the top
+// bit of the first word is the unknown flag.
+//
+//	Count, CountValues  count
+//	Sum                 total
+//	Avg                 total, count
+//	Stddev              total, count, total of squares
+//	Min, Max            head, coef
+//	First, Last         head, coef, time, partition, offset
+//	Distinct            head
+//	Quantile            head, least, greatest
+//	Earliest, Latest    head, time
+//
+// A total is a head and the low and high words of its coefficient.
+const (
+	totalWords = 3
+	countAt    = totalWords
+	squaresAt  = countAt + 1
+)
+
+var cellWords = [...]int{
+	Count: 1, CountValues: 1, Sum: totalWords, Avg: countAt + 1, Stddev: squaresAt + totalWords,
+	Min: 2, Max: 2, First: 5, Last: 5, Distinct: 1, Quantile: 3, Earliest: 2, Latest: 2,
+}
+
+// NewLayout lays out one column for each spec. It panics if Earliest or Latest
+// comes before a kind that takes a value.
+func NewLayout(specs []Spec) *Layout {
+	l := &Layout{columns: make([]column, len(specs))}
+	valued := 0
+	for i, spec := range specs {
+		l.columns[i] = column{spec.Kind, l.stride, uint64(math.Round(min(max(spec.Quantile, 0), 1) * 1e9))}
+		if want := spec.Kind.Want(); want == WantNumber || want == WantAny {
+			l.heads = append(l.heads, l.stride)
+		}
+		if spec.Kind == Stddev {
+			l.heads = append(l.heads, l.stride+squaresAt)
+		}
+		if spec.Kind != Earliest && spec.Kind != Latest {
+			if valued != i {
+				panic("aggregate: Earliest and Latest must come last in a layout")
+			}
+			valued++
+		}
+		l.stride += cellWords[spec.Kind]
+	}
+	l.valued, l.timed = l.columns[:valued], l.columns[valued:]
+	l.stride = max(l.stride, 1) // A free row links to the next.
+	return l
+}

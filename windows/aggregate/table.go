@@ -1,0 +1,265 @@
+package aggregate
+
+import (
+	"math/bits"
+	"strconv"
+	"unsafe"
+)
+
+// Row names a row of a table.
+type Row uint32
+
+// A Table holds rows of aggregates. The rows lie in pages without pointers, so
+// the garbage collector does not scan them and growth never copies much.
+// A Table is not safe for concurrent use.
+type Table struct {
+	layout *Layout
+	pages  [][]uint64
+	first  [1][]uint64 // backs pages while there is only one
+	side   *side       // nil until a cell needs a slot
+	rows   Row         // how many have been handed out
+	free   Row         // 1 + the row freed last, or 0
+}
+
+const pageRows = 512
+
+// NewTable returns a table with no rows.
+func NewTable(layout *Layout) *Table {
+	t := &Table{layout: layout}
+	t.pages = t.first[:]
+	return t
+}
+
+// row returns the words of r, and those after it in its page.
+func (t *Table) row(r Row) []uint64 {
+	return t.pages[r/pageRows][int(r%pageRows)*t.layout.stride:]
+}
+
+// New returns an empty row: the one freed last, or else the next from 0 up.
+func (t *Table) New() Row {
+	if t.free != 0 {
+		r := t.free - 1
+		row := t.row(r)
+		t.free, row[0] = Row(row[0]), 0
+		return r
+	}
+	r, stride := t.rows, t.layout.stride
+	t.rows++
+	switch {
+	case int(r/pageRows) == len(t.pages):
+		t.pages = append(t.pages, make([]uint64, pageRows*stride))
+	case r < pageRows && int(r)*stride == len(t.pages[0]):
+		grown := make([]uint64, max(1, 2*int(r))*stride)
+		copy(grown, t.pages[0])
+		t.pages[0] = grown
+	default:
+		clear(t.row(r)[:stride]) // Reset leaves old contents.
+	}
+	return r
+}
+
+// Free gives r back to the table.
+func (t *Table) Free(r Row) {
+	t.Clear(r)
+	t.row(r)[0], t.free = uint64(t.free), r+1
+}
+
+// Clear makes r empty.
+func (t *Table) Clear(r Row) {
+	row := t.row(r)
+	if t.side != nil {
+		for _, at := range t.layout.heads {
+			t.release(row[at:])
+		}
+	}
+	clear(row[:t.layout.stride])
+}
+
+// Reset drops all rows and keeps their pages for new ones.
+func (t *Table) Reset() {
+	t.rows, t.free = 0, 0
+	if t.side != nil {
+		t.side.reset()
+	}
+}
+
+// Bytes estimates the heap that the table holds, in constant time.
+func (t *Table) Bytes() int64 {
+	words := len(t.pages[0]) + (len(t.pages)-1)*pageRows*t.layout.stride
+	n := int64(unsafe.Sizeof(*t)) + 8*int64(words) + int64(cap(t.pages)-1)*int64(unsafe.Sizeof(t.first))
+	if t.side != nil {
+		n += t.side.bytes()
+	}
+	return n
+}
+
+// Add folds one event into r. values[i] belongs to column i, and an absent value
+// is left out. Earliest and Latest need none.
+func (t *Table) Add(r Row, at Stamp, values []Value) {
+	row := t.row(r)
+	columns := t.layout.valued
+	for i := range min(len(values), len(columns)) {
+		c, v := &columns[i], &values[i]
+		if v.head == formAbsent {
+			continue
+		}
+		// A cell with the value's own head is known, in place and of the same scale.
+		word := &row[c.offset]
+		switch same := head(*word) == v.head; {
+		case c.kind <= CountValues:
+			*word++
+		case same && c.kind == Sum:
+			addInPlace(row[c.offset:], v.coef)
+		case same && c.kind == Min:
+			row[c.offset+1] = uint64(min(int64(row[c.offset+1]), v.coef))
+		case same && c.kind == Max:
+			row[c.offset+1] = uint64(max(int64(row[c.offset+1]), v.coef))
+		case *word == 0 && c.kind <= Max && v.head.form() == formSmall:
+			*word, row[c.offset+1] = uint64(v.head), uint64(v.coef)
+			if c.kind == Sum {
+				row[c.offset+2] = uint64(v.coef >> 63)
+			}
+		default:
+			t.add(c.kind, row[c.offset:], at, *v)
+		}
+	}
+	if !at.Behind {
+		for _, c := range t.layout.timed {
+			addTime(c.kind, row[c.offset:], at.TimeMs)
+		}
+	}
+}
+
+func (t *Table) add(kind Kind, cell []uint64, at Stamp, v Value) {
+	if isUnknown(cell) || !v.IsNumber() && kind.Want() == WantNumber {
+		return
+	}
+	switch kind {
+	case Sum:
+		t.addNumber(cell, v)
+	case Avg, Stddev:
+		t.addNumber(cell, v)
+		cell[countAt]++
+		if kind == Stddev {
+			t.addSquare(cell[squaresAt:], v)
+		}
+	case Min, Max:
+		t.addExtreme(kind, cell, v)
+	case First, Last:
+		t.addOrdered(kind, cell, at, v)
+	case Distinct:
+		t.addDistinct(cell, v)
+	case Quantile:
+		t.addQuantile(cell, v.float())
+	default:
+	}
+}
+
+// Merge folds row src of from into dst, and leaves src as it is. The tables must
+// have the same layout, and may be the same table.
+func (t *Table) Merge(dst Row, from *Table, src Row) {
+	into, row := t.row(dst), from.row(src)
+	for i := range t.layout.columns {
+		c := &t.layout.columns[i]
+		at := c.offset
+		a, b := into[at], row[at]
+		switch same := a == b && head(b) == usual; {
+		case c.kind <= CountValues:
+			into[at] = (a+b)&^uint64(unknown) | (a|b)&uint64(unknown)
+		case same && c.kind == Sum && isRoomy(into[at+2]) && isRoomy(row[at+2]):
+			lo, carry := bits.Add64(into[at+1], row[at+1], 0)
+			into[at+1], into[at+2] = lo, into[at+2]+row[at+2]+carry
+		case same && c.kind == Min:
+			into[at+1] = uint64(min(int64(into[at+1]), int64(row[at+1])))
+		case same && c.kind == Max:
+			into[at+1] = uint64(max(int64(into[at+1]), int64(row[at+1])))
+		case a == 0 && c.kind <= Max && head(b) == usual:
+			into[at], into[at+1] = b, row[at+1]
+			if c.kind == Sum {
+				into[at+2] = row[at+2]
+			}
+		case b != 0:
+			t.merge(c.kind, into[at:], from, row[at:])
+		}
+	}
+}
+
+func (t *Table) merge(kind Kind, cell []uint64, from *Table, src []uint64) {
+	if isUnknown(cell) || isUnknown(src) {
+		setUnknown(cell)
+		return
+	}
+	switch kind {
+	case Sum:
+		t.mergeTotal(cell, from, src)
+	case Avg, Stddev:
+		t.mergeTotal(cell, from, src)
+		cell[countAt] += src[countAt]
+		if kind == Stddev {
+			t.mergeTotal(cell[squaresAt:], from, src[squaresAt:])
+		}
+	case Min, Max:
+		t.addExtreme(kind, cell, from.value(src))
+	case First, Last:
+		t.addOrdered(kind, cell, stampOf(src), from.value(src))
+	case Distinct:
+		t.mergeDistinct(cell, from, src)
+	case Quantile:
+		t.mergeQuantile(cell, from, src)
+	case Earliest, Latest:
+		addTime(kind, cell, int64(src[1]))
+	default:
+	}
+}
+
+func isUnknown(cell []uint64) bool { return head(cell[0])&unknown != 0 }
+
+// setUnknown only raises the flag. The cell's slots go when its row is cleared.
+func setUnknown(cell []uint64) { cell[0] |= uint64(unknown) }
+
+// AppendResult appends the result of a column as a JSON value. With no values a
+// count is 0 and the others are null. An unknown column is null.
+func (t *Table) AppendResult(dst []byte, r Row, column int) []byte {
+	c := &t.layout.columns[column]
+	cell := t.row(r)[c.offset:]
+	switch {
+	case isUnknown(cell):
+		return append(dst, null...)
+	case c.kind <= CountValues:
+		return strconv.AppendUint(dst, cell[0], 10)
+	case c.kind == Distinct:
+		return strconv.AppendUint(dst, t.distinct(cell), 10)
+	case cell[0] == 0:
+		return append(dst, null...)
+	}
+	switch c.kind {
+	case Sum:
+		return t.appendTotal(dst, cell)
+	case Avg:
+		return appendFloat(dst, t.mean(cell))
+	case Stddev:
+		if cell[countAt] < 2 {
+			return append(dst, null...)
+		}
+		return appendFloat(dst, t.stddev(cell))
+	case Quantile:
+		return appendFloat(dst, t.quantile(cell, c.billionths))
+	case Earliest, Latest:
+		return strconv.AppendInt(dst, int64(cell[1]), 10)
+	default:
+		return t.value(cell).AppendJSON(dst)
+	}
+}
+
+// EventTime is the result of the first Earliest or Latest column. It is not ok
+// if there is none, it is unknown, or every event was behind.
+func (t *Table) EventTime(r Row) (ms int64, ok bool) {
+	if len(t.layout.timed) == 0 {
+		return 0, false
+	}
+	cell := t.row(r)[t.layout.timed[0].offset:]
+	if head(cell[0]) != formPresent {
+		return 0, false
+	}
+	return int64(cell[1]), true
+}

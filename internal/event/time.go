@@ -1,0 +1,197 @@
+package event
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // The image has no zone files.
+)
+
+// Event times are limited to the years 0001 to 9999, which RFC 3339 can write.
+const (
+	minTimeMs = -62135596800000
+	maxTimeMs = 253402300799999
+	msPerDay  = 24 * 60 * 60 * 1000
+)
+
+type timeKind uint8
+
+const (
+	auto timeKind = iota
+	unixSeconds
+	unixMillis
+	unixMicros
+	unixNanos
+	rfc3339
+	// The kinds from here on have no name.
+	strftime
+	unixDays
+)
+
+var timeKindNames = []string{"auto", "unix_s", "unix_ms", "unix_us", "unix_ns", "rfc3339"}
+
+// TimeFormat says how times are written. The zero value is auto.
+type TimeFormat struct {
+	kind    timeKind
+	pattern string
+}
+
+// ParseTimeFormat reads the name of a format, or a strftime pattern.
+func ParseTimeFormat(s string) (TimeFormat, error) {
+	s = strings.TrimSpace(s)
+	if strings.Contains(s, "%") {
+		return TimeFormat{strftime, s}, checkPattern(s)
+	}
+	name := strings.NewReplacer("-", "_", " ", "").Replace(strings.ToLower(s))
+	if i := slices.Index(timeKindNames, name); i >= 0 {
+		return TimeFormat{kind: timeKind(i)}, nil //nolint:gosec // There are six names.
+	}
+	return TimeFormat{}, fmt.Errorf("%q is not one of %s, nor a strftime pattern such as %%d/%%m/%%Y %%H:%%M:%%S", s, strings.Join(timeKindNames, ", "))
+}
+
+// String is the canonical spelling.
+func (f TimeFormat) String() string {
+	if f.kind == strftime {
+		return f.pattern
+	}
+	return timeKindNames[f.kind]
+}
+
+// Why a value is no time. Each continues the sentence "field ts ...".
+const (
+	causeMissing    = "is missing"
+	causeNull       = "is null"
+	causeUnknown    = "is not a time in any known spelling; set TIME_FORMAT to a strftime pattern for it"
+	causeAmbiguous  = "is a date whose order of day, month and year is ambiguous; set TIME_FORMAT, such as %d/%m/%Y %H:%M:%S"
+	causeNoYear     = "has no year; use a field that has one, or TIME_FIELD=kafka:timestamp"
+	causeNoSuchDate = "is a date or time of day that does not exist"
+	causeZone       = "names a zone that is unknown or ambiguous; set TIME_ZONE to the zone that it stands for"
+	causeRange      = "lies outside the years 0001 to 9999; check the unit in TIME_FORMAT"
+	causeFormat     = "does not match TIME_FORMAT"
+)
+
+// A timeReader turns values into Unix milliseconds, rounding down.
+type timeReader struct {
+	format TimeFormat
+	zone   *time.Location
+	// zones remembers the zones that values have named; nil for an unknown one.
+	zones map[string]*time.Location
+}
+
+// read returns the time, or the cause for which v is none.
+func (t *timeReader) read(v *datum) (ms int64, cause string) {
+	kind := t.format.kind
+	if v.unit != auto {
+		kind = v.unit
+	}
+	switch v.kind {
+	case missing:
+		return 0, causeMissing
+	case null:
+		return 0, causeNull
+	case number, text:
+		ms, cause = t.readText(v.text, kind)
+	case object:
+		ms, cause = t.readObject(v)
+	case array:
+		ms, cause = t.readArray(v)
+	default:
+		return 0, causeUnknown
+	}
+	if cause == "" && (ms < minTimeMs || ms > maxTimeMs) {
+		return 0, causeRange
+	}
+	return ms, cause
+}
+
+func (t *timeReader) readText(b []byte, kind timeKind) (ms int64, cause string) {
+	if len(b) == 13 && (kind == auto || kind == unixMillis) {
+		// Today's times in milliseconds, as two overlapping words.
+		high, low := binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[5:])
+		if nonDigits(high)|nonDigits(low) == 0 && b[0] != '0' {
+			return eightDigits(high<<24)*1e8 + eightDigits(low), ""
+		}
+	}
+	b = bytes.TrimSpace(b)
+	switch kind {
+	case strftime:
+		return t.readPattern(b)
+	case rfc3339:
+		if ms, cause = t.readDate(b, true); cause == causeUnknown {
+			cause = causeFormat
+		}
+		return ms, cause
+	}
+	if n, ok := parseEpoch(b); ok {
+		return n.millis(kind)
+	}
+	if kind != auto {
+		return 0, causeFormat
+	}
+	return t.readDate(b, false)
+}
+
+// eightDigits converts the ASCII digits in w; zero bytes count as the digit 0.
+func eightDigits(w uint64) int64 {
+	w &= 0x0F * ones
+	w = (w*10 + w>>8) & 0x00FF00FF00FF00FF
+	w = (w*100 + w>>16) & 0x0000FFFF0000FFFF
+	return int64((w*10000 + w>>32) & 0xFFFFFFFF)
+}
+
+// readObject reads the objects that serializers make of a time.
+func (t *timeReader) readObject(v *datum) (ms int64, cause string) {
+	if seconds := v.member("seconds", "_seconds", "epochSecond", "epochSeconds", "secs_since_epoch"); seconds.present() {
+		fraction := v.member("nanos", "nano", "nanoseconds", "_nanoseconds", "nanoOfSecond", "nanosecondsOfSecond", "nanos_since_epoch")
+		whole, ok := seconds.integer()
+		nanos, hasNanos := fraction.integer()
+		if !ok || (fraction.present() && !hasNanos) || nanos < 0 || nanos >= 1e9 {
+			return 0, causeUnknown
+		}
+		if whole < minTimeMs || whole > maxTimeMs {
+			return 0, causeRange
+		}
+		return whole*1000 + nanos/1e6, ""
+	}
+	if date := v.member("$date"); date.present() {
+		date.unwrap()
+		if n, ok := parseEpoch(date.text); ok {
+			return n.millis(unixMillis)
+		}
+		return t.readDate(date.text, false)
+	}
+	stamp := v.member("$timestamp")
+	if seconds := stamp.member("t"); seconds.kind == number {
+		return t.readText(seconds.text, unixSeconds)
+	}
+	// PHP's DateTime.
+	if date, zone := v.member("date"), v.member("timezone"); date.kind == text && zone.kind == text {
+		return t.readDate(slices.Concat(date.text, []byte(" "), zone.text), false)
+	}
+	return 0, causeUnknown
+}
+
+// readArray reads Jackson's [year, month, day, hour, minute, second, nanos], of
+// which the last four may be left out.
+func (t *timeReader) readArray(v *datum) (ms int64, cause string) {
+	var c civil
+	var nanos int
+	parts := []*int{&c.year, &c.month, &c.day, &c.hour, &c.minute, &c.second, &nanos}
+	count := 0
+	for _, element := range v.children() {
+		n, ok := element.integer()
+		if !ok || count == len(parts) || n < 0 || n >= 1e9 {
+			return 0, causeUnknown
+		}
+		*parts[count] = int(n)
+		count++
+	}
+	if count < 3 {
+		return 0, causeUnknown
+	}
+	c.milli = nanos / 1e6
+	return t.resolve(&c)
+}

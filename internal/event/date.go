@@ -54,6 +54,8 @@ func (c *cursor) yearFirst(at *civil) (cause string) {
 	}
 	if ok && (c.skipOneOf("Tt_") || (c.spaces() && isDigit(c.peek()))) {
 		ok = c.clock(at)
+	} else if c.peek() == '-' && !bytes.Contains(c.rest, []byte(":")) {
+		ok = false // In 2026-03-14-09, the end is an hour rather than an offset.
 	}
 	if !ok {
 		return causeUnknown

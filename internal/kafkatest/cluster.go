@@ -73,6 +73,14 @@ func connect(t testing.TB, brokers []string) *Cluster {
 	return c
 }
 
+// For returns the same cluster for a subtest, with names of its own.
+func (c *Cluster) For(t testing.TB) *Cluster {
+	t.Helper()
+	view := connect(t, c.Brokers)
+	view.Fake = c.Fake
+	return view
+}
+
 // BrokerList returns the brokers as TIDEMARK_BROKERS takes them.
 func (c *Cluster) BrokerList() string { return strings.Join(c.Brokers, ",") }
 

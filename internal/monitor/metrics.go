@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/tidemark-stream/tidemark/internal/event"
 	"github.com/tidemark-stream/tidemark/internal/status"
 )
 
@@ -16,8 +17,11 @@ import (
 var (
 	roles           = []status.Role{status.Starting, status.Restoring, status.Active, status.Standby}
 	partitionStates = []status.PartitionState{status.PartitionActive, status.PartitionIdle, status.PartitionPaused}
-	invalidReasons  = []string{"decode", "time", "future", "key", "value", "filter", "too_large"}
-	causes          = []status.Cause{
+	invalidReasons  = []string{
+		event.ReasonDecode, event.ReasonTime, event.ReasonFuture, event.ReasonKey,
+		event.ReasonValue, event.ReasonFilter, event.ReasonTooLarge,
+	}
+	causes = []status.Cause{
 		status.Flowing, status.NoEventYet, status.Backlog, status.OldTimestamps, status.OpenTransaction,
 		status.LeaderUnreachable, status.AllQuiet, status.StateLimit, status.UpstreamWriter,
 	}

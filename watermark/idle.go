@@ -61,7 +61,7 @@ func (t *Tracker) SetPeers(peers Progress) {
 // Releasable returns how far fresh proofs could raise the watermark. A caller
 // that has something waiting below it should probe now rather than later.
 func (t *Tracker) Releasable() int64 {
-	if t.idleInputs == 0 && t.config.MaxHoldMs == 0 {
+	if t.idleInputs == 0 && len(t.inputs) > 0 && t.config.MaxHoldMs == 0 {
 		return t.merged
 	}
 	all := t.Progress().Merge(t.peers)

@@ -1,10 +1,11 @@
 package watermark
 
 import (
-	"encoding/binary"
 	"errors"
 	"maps"
 	"slices"
+
+	"github.com/tidemark-stream/tidemark/internal/wire"
 )
 
 // stateless is for generators that need nothing but the greatest value they
@@ -68,33 +69,40 @@ func (u *upstream) Observe(e Event) int64 {
 	return least
 }
 
+// Slowest returns the writer that holds the watermark, counted from 1, or 0 if
+// none has spoken, and how many there are.
+func (u *upstream) Slowest() (writer, writers int) {
+	least := End + 1
+	for w := 1; w <= u.writers; w++ {
+		mark, seen := u.marks[w]
+		if !seen {
+			mark = None
+		}
+		if mark < least {
+			writer, least = w, mark
+		}
+	}
+	return writer, u.writers
+}
+
 func (u *upstream) AppendState(b []byte) []byte {
-	b = binary.AppendVarint(b, int64(u.writers))
+	b = wire.AppendVarints(b, int64(u.writers))
 	for _, writer := range slices.Sorted(maps.Keys(u.marks)) {
-		b = binary.AppendVarint(b, int64(writer))
-		b = binary.AppendVarint(b, u.marks[writer])
+		b = wire.AppendVarints(b, int64(writer), u.marks[writer])
 	}
 	return b
 }
 
-func (u *upstream) RestoreState(b []byte) error {
-	var writers, writer, mark int64
-	b, err := readVarints(b, &writers)
-	u.writers = int(writers)
-	for err == nil && len(b) > 0 {
-		b, err = readVarints(b, &writer, &mark)
-		u.marks[int(writer)] = mark
-	}
-	return err
-}
+var errCutShort = errors.New("watermark state is cut short")
 
-func readVarints(b []byte, into ...*int64) (rest []byte, err error) {
-	for _, field := range into {
-		value, size := binary.Varint(b)
-		if size <= 0 {
-			return nil, errors.New("watermark state is cut short")
-		}
-		*field, b = value, b[size:]
+func (u *upstream) RestoreState(b []byte) error {
+	r := wire.Reader{Data: b}
+	for u.writers = int(r.Varint()); r.More(); {
+		writer := int(r.Varint())
+		u.marks[writer] = r.Varint()
 	}
-	return b, nil
+	if r.Failed {
+		return errCutShort
+	}
+	return nil
 }

@@ -1,6 +1,6 @@
 package watermark
 
-import "encoding/binary"
+import "github.com/tidemark-stream/tidemark/internal/wire"
 
 // Config is the policy of a [Tracker]. A zero duration switches its rule off.
 type Config struct {
@@ -207,9 +207,7 @@ func (t *Tracker) Input(i int) Input {
 func (t *Tracker) AppendInput(b []byte, i int) []byte {
 	in := &t.inputs[i]
 	c := in.claimed
-	for _, v := range [...]int64{in.ownMs, in.newestMs, c.TimeMs, c.MarkMs, int64(c.Writer), int64(c.Writers)} {
-		b = binary.AppendVarint(b, v)
-	}
+	b = wire.AppendVarints(b, in.ownMs, in.newestMs, c.TimeMs, c.MarkMs, int64(c.Writer), int64(c.Writers))
 	return in.generator.AppendState(b)
 }
 
@@ -217,17 +215,17 @@ func (t *Tracker) AppendInput(b []byte, i int) []byte {
 // another kind of generator, the watermark is kept and the generator starts anew.
 func (t *Tracker) RestoreInput(i int, b []byte, sameGenerator bool) error {
 	in := &t.inputs[i]
-	var writer, writers int64
-	b, err := readVarints(b, &in.ownMs, &in.newestMs, &in.claimed.TimeMs, &in.claimed.MarkMs, &writer, &writers)
-	if err != nil {
-		return err
+	r := wire.Reader{Data: b}
+	in.ownMs, in.newestMs = r.Varint(), r.Varint()
+	in.claimed = Event{TimeMs: r.Varint(), MarkMs: r.Varint(), Writer: int(r.Varint()), Writers: int(r.Varint())}
+	if r.Failed {
+		return errCutShort
 	}
-	in.claimed.Writer, in.claimed.Writers = int(writer), int(writers)
 	t.place(i)
 	if !sameGenerator {
 		return nil
 	}
-	return in.generator.RestoreState(b)
+	return in.generator.RestoreState(r.Data)
 }
 
 // Resume sets the merged watermark that an earlier run reached.

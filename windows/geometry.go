@@ -3,6 +3,8 @@ package windows
 import (
 	"errors"
 	"fmt"
+
+	"github.com/tidemark-stream/tidemark/watermark"
 )
 
 // A geometry lays fixed windows along event time. No two share an end, so a
@@ -82,3 +84,12 @@ func (c cumulative) starts(ms int64) (Span, int64) {
 }
 
 func (c cumulative) start(endMs int64) int64 { return c.cycle.around(endMs - 1).StartMs }
+
+// NextEnd returns the first time after ms at which a window may end.
+func (c Config) NextEnd(ms int64) int64 {
+	shape, err := newGeometry(c)
+	if c.Kind == Session || err != nil || ms == watermark.None || ms == watermark.End {
+		return ms + 1
+	}
+	return shape.ends(ms).EndMs
+}

@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/tidemark-stream/tidemark/internal/wire"
 	"github.com/tidemark-stream/tidemark/windows/aggregate"
 )
 
@@ -178,83 +179,47 @@ var errDamaged = errors.New("window state is damaged")
 // maxPages keeps item numbers within 32 bits.
 const maxPages = math.MaxUint32 / pageItems
 
-// An entryReader reads an entry. After a fault it returns zeros, so that its
-// callers check for one once an item.
 type entryReader struct {
-	Entry
-	kind   byte
-	owner  Span
-	failed bool
+	wire.Reader
+	entry Entry
+	kind  byte
+	owner Span
 }
 
 func readEntry(e Entry) *entryReader {
-	r := &entryReader{Entry: e}
-	r.kind = r.byte()
-	r.owner = Span{r.varint(), r.varint()}
+	r := &entryReader{Reader: wire.Reader{Data: e.Data}, entry: e}
+	r.kind = r.Byte()
+	r.owner = Span{r.Varint(), r.Varint()}
 	return r
 }
 
 // items calls read with the number of each item. Restored items count as
 // changed for early results, since it is not stored whether they were shown.
 func (r *entryReader) items(l *ledger, read func(id uint32)) error {
-	size, p, whole := len(r.Data), r.uvarint(), r.byte() == 1
-	if r.failed || p >= maxPages {
+	size, p, whole := len(r.Data), r.Uvarint(), r.Byte() == 1
+	if r.Failed || p >= maxPages {
 		return errDamaged
 	}
 	first := uint32(p * pageItems)
 	page, items := l.page(first), 0
-	for ; len(r.Data) > 0 && !r.failed; items++ {
-		id := first + uint32(r.byte())
+	for ; r.More(); items++ {
+		id := first + uint32(r.Byte())
 		page.unshown.add(id)
 		read(id)
 	}
-	if r.failed {
+	if r.Failed {
 		return errDamaged
 	}
 	if whole {
-		page.chunk, page.bytes, page.items = r.Chunk, size, items
+		page.chunk, page.bytes, page.items = r.entry.Chunk, size, items
 	}
 	return nil
 }
 
-func (r *entryReader) take(n uint64) []byte {
-	if r.failed = r.failed || n > uint64(len(r.Data)); r.failed {
-		return nil
-	}
-	taken := r.Data[:n]
-	r.Data = r.Data[n:]
-	return taken
-}
-
-func (r *entryReader) byte() byte {
-	if b := r.take(1); b != nil {
-		return b[0]
-	}
-	return 0
-}
-
-func (r *entryReader) uvarint() uint64 {
-	value, size := binary.Uvarint(r.Data)
-	r.failed = r.failed || size <= 0
-	r.take(uint64(max(size, 0)))
-	return value
-}
-
-func (r *entryReader) varint() int64 {
-	zigzag := r.uvarint()
-	return int64(zigzag>>1) ^ -int64(zigzag&1)
-}
-
-func (r *entryReader) key() []byte { return r.take(r.uvarint()) }
-
 func (r *entryReader) row(table *aggregate.Table, row aggregate.Row) {
-	if !r.failed {
+	if !r.Failed {
 		var err error
-		r.Data, err = table.ReadRow(row, r.Data, r.Columns)
-		r.failed = err != nil
+		r.Data, err = table.ReadRow(row, r.Data, r.entry.Columns)
+		r.Failed = err != nil
 	}
-}
-
-func appendKey[T string | []byte](b []byte, key T) []byte {
-	return append(binary.AppendUvarint(b, uint64(len(key))), key...)
 }

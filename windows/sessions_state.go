@@ -3,6 +3,8 @@ package windows
 import (
 	"encoding/binary"
 	"iter"
+
+	"github.com/tidemark-stream/tidemark/internal/wire"
 )
 
 // Save writes all the sessions of a key as one item, so that absorbed ones
@@ -26,7 +28,7 @@ func (o *sessions) appendKey(b []byte, id uint32, changed bool) []byte {
 	if len(k.sessions) == 0 && !changed {
 		return b
 	}
-	b = binary.AppendUvarint(appendKey(b, k.key), uint64(len(k.sessions)))
+	b = binary.AppendUvarint(wire.AppendSized(b, k.key), uint64(len(k.sessions)))
 	var lastMs int64
 	for _, s := range k.sessions {
 		b = appendSpan(b, s.Span, lastMs)
@@ -46,8 +48,8 @@ func appendSpan(b []byte, s Span, fromMs int64) []byte {
 }
 
 func (r *entryReader) span(fromMs int64) Span {
-	startMs := fromMs + r.varint()
-	return Span{startMs, startMs + r.varint()}
+	startMs := fromMs + r.Varint()
+	return Span{startMs, startMs + r.Varint()}
 }
 
 func (o *sessions) Restore(p Progress, entries iter.Seq[Entry]) error {
@@ -79,16 +81,16 @@ func (o *sessions) restoreKey(r *entryReader, id uint32) {
 	for i := range k.sessions {
 		o.free(&k.sessions[i])
 	}
-	if key := r.key(); k.key != string(key) {
+	if key := r.Sized(); k.key != string(key) {
 		k.key = string(key)
 	}
 	k.sessions = k.sessions[:0]
 	var lastMs int64
-	for n := r.uvarint(); n > 0 && !r.failed; n-- {
+	for n := r.Uvarint(); n > 0 && !r.Failed; n-- {
 		s := session{Span: r.span(lastMs), row: o.rows.New(), unshown: true}
-		written := r.uvarint()
+		written := r.Uvarint()
 		s.written, s.fired = uint32(written>>1), written&1 == 1
-		for n := r.uvarint(); n > 0 && !r.failed; n-- {
+		for n := r.Uvarint(); n > 0 && !r.Failed; n-- {
 			o.replaces[s.row] = append(o.replaces[s.row], r.span(s.StartMs))
 		}
 		r.row(o.rows, s.row)

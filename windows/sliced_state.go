@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"iter"
 
+	"github.com/tidemark-stream/tidemark/internal/wire"
 	"github.com/tidemark-stream/tidemark/windows/aggregate"
 )
 
@@ -13,13 +14,13 @@ func (o *sliced) Save(log Log) Saved {
 	for _, s := range o.slices {
 		saver.liveItems += int64(s.keys.len())
 		saver.save(&s.ledger, cellsEntry, Span{s.firstMs, s.lastMs}, s.keys.len(), func(b []byte, id uint32, _ bool) []byte {
-			return s.rows.AppendRow(appendKey(b, s.keys.key(id)), aggregate.Row(id))
+			return s.rows.AppendRow(wire.AppendSized(b, s.keys.key(id)), aggregate.Row(id))
 		})
 	}
 	for _, r := range o.revisions {
 		saver.liveItems += int64(r.keys.len())
 		saver.save(&r.ledger, revisionsEntry, Span{r.endMs, r.endMs}, r.keys.len(), func(b []byte, id uint32, _ bool) []byte {
-			return binary.AppendUvarint(appendKey(b, r.keys.key(id)), uint64(r.written[id]))
+			return binary.AppendUvarint(wire.AppendSized(b, r.keys.key(id)), uint64(r.written[id]))
 		})
 	}
 	return saver.saved(o.Progress)
@@ -47,7 +48,7 @@ func (o *sliced) Restore(p Progress, entries iter.Seq[Entry]) error {
 
 func (o *sliced) restoreEntry(r *entryReader) error {
 	switch {
-	case r.failed || r.kind != cellsEntry && r.kind != revisionsEntry:
+	case r.Failed || r.kind != cellsEntry && r.kind != revisionsEntry:
 		return errDamaged
 	case r.owner.EndMs <= o.ClosedMs:
 		return nil
@@ -57,15 +58,15 @@ func (o *sliced) restoreEntry(r *entryReader) error {
 			for range int(id) + 1 - s.keys.len() {
 				s.rows.New()
 			}
-			s.keys.restore(id, r.key())
+			s.keys.restore(id, r.Sized())
 			r.row(s.rows, aggregate.Row(id))
 		})
 	default:
 		window := o.revisionsOf(r.owner.EndMs)
 		return r.items(&window.ledger, func(id uint32) {
-			window.keys.restore(id, r.key())
+			window.keys.restore(id, r.Sized())
 			window.written = growTo(window.written, int(id)+1)
-			window.written[id] = uint32(r.uvarint())
+			window.written[id] = uint32(r.Uvarint())
 		})
 	}
 }

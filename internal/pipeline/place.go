@@ -1,0 +1,50 @@
+package pipeline
+
+import (
+	"github.com/tidemark-stream/tidemark/internal/event"
+	"github.com/tidemark-stream/tidemark/windows"
+	"github.com/tidemark-stream/tidemark/windows/aggregate"
+)
+
+// place puts p.event in its windows, or its record on the late topic. ownMs is
+// the watermark that its partition had before it.
+func (p *Pipeline) place(r *event.Record, from input, ownMs int64) {
+	judgeMs := p.Tracker.Watermark()
+	if p.config.Windows.PerPartition {
+		judgeMs = max(judgeMs, ownMs)
+	}
+	e := &p.placing
+	e.Key, e.Values, e.OwnWatermarkMs = p.event.Key, p.event.Values, ownMs
+	e.Stamp = aggregate.Stamp{
+		TimeMs: p.event.TimeMs, Offset: r.Offset, Behind: p.event.TimeMs < judgeMs,
+		// By partition and then by topic, whatever the order in which they were found.
+		Partition: from.partition*int32(max(len(p.config.InputTopics), 1)) + int32(from.topic),
+	}
+	switch p.Windows.Add(e, p.emit) {
+	case windows.Placed:
+		p.Counts.Aggregated++
+	case windows.PartlyLate:
+		p.Counts.Aggregated++
+		p.Counts.PartlyLate++
+	case windows.Late:
+		p.Counts.Late++
+		if p.diverts(r) {
+			p.options.Write(Output{Stream: Late, Message: p.encoder.Late(r, p.event.TimeMs, judgeMs)})
+		}
+	}
+}
+
+func (p *Pipeline) writeResult(r *windows.Result) (more bool) {
+	if r.EndMs <= p.fromMs || r.EndMs > p.untilMs {
+		return true
+	}
+	switch r.Firing {
+	case windows.OnTime:
+		p.Counts.OnTimeFirings++
+	case windows.Early:
+		p.Counts.EarlyFirings++
+	case windows.LateFiring:
+		p.Counts.LateFirings++
+	}
+	return p.options.Write(Output{Stream: Results, Message: p.encoder.Result(r)})
+}

@@ -1,0 +1,142 @@
+// Package state is the format of a stage's state in its partition of a state
+// topic: numbered chunks of entries, and a checkpoint that ends each commit.
+// docs/state.md describes it. Every later release must read what this one writes.
+//
+// The package is pure: records leave through a callback and come back as bytes.
+package state
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"strconv"
+)
+
+// Version is the format that this release writes, and the newest that it reads.
+const Version = 1
+
+// CheckpointKey is the Kafka key of a checkpoint.
+const CheckpointKey = "checkpoint"
+
+const (
+	chunkPrefix = "chunk-"
+	magic       = "TDMK"
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// ErrDamaged and ErrNewer are wrapped by every error about stored state.
+var (
+	ErrDamaged = errors.New("the state is damaged")
+	ErrNewer   = errors.New("the state was written by a newer tidemark")
+)
+
+func damaged(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrDamaged, fmt.Sprintf(format, args...))
+}
+
+func beginValue(b []byte) []byte { return append(append(b, magic...), Version) }
+
+func sealValue(b []byte) []byte {
+	return binary.BigEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
+}
+
+// openValue returns what lies between a value's version and its checksum.
+func openValue(key string, value []byte) ([]byte, error) {
+	const head, tail = len(magic) + 1, 4
+	switch end := len(value) - tail; {
+	case end < head || !bytes.HasPrefix(value, []byte(magic)):
+		return nil, damaged("the record %s is not tidemark's", key)
+	case value[head-1] > Version:
+		return nil, fmt.Errorf("%w, in format %d; this one reads up to format %d", ErrNewer, value[head-1], Version)
+	case binary.BigEndian.Uint32(value[end:]) != crc32.Checksum(value[:end], castagnoli):
+		return nil, damaged("the record %s fails its checksum", key)
+	default:
+		return value[head:end], nil
+	}
+}
+
+func chunkKey(number uint64) []byte { return strconv.AppendUint([]byte(chunkPrefix), number, 10) }
+
+func chunkNumber(key []byte) (number uint64, ok bool) {
+	digits, ok := bytes.CutPrefix(key, []byte(chunkPrefix))
+	number, err := strconv.ParseUint(string(digits), 10, 64)
+	return number, ok && err == nil
+}
+
+// Checkpoint says what a commit's state means, and which chunks hold it.
+type Checkpoint struct {
+	// Meaning holds the settings that may not change, and Job those by which a
+	// standby tells whether it is the same job.
+	Meaning map[string]string `json:"meaning"`
+	Job     map[string]string `json:"job"`
+	// InputPartitions is the count that KEYS_ARE_PARTITIONED relies on, or 0.
+	InputPartitions int32 `json:"input_partitions,omitempty"`
+
+	// Columns are the aggregates. An id is never used again, so one that was
+	// removed and added back does not find its old values.
+	Columns    []Column `json:"columns"`
+	NextColumn uint64   `json:"next_column"`
+
+	// A restore reads the chunks from FirstChunk up to NextChunk. None of them
+	// lies before FirstOffset.
+	FirstChunk  uint64 `json:"first_chunk"`
+	NextChunk   uint64 `json:"next_chunk"`
+	FirstOffset int64  `json:"first_offset"`
+
+	Generator   string `json:"generator"`
+	WatermarkMs int64  `json:"watermark_ms"`
+	FiredMs     int64  `json:"fired_ms"`
+	FiredKeys   int    `json:"fired_keys,omitempty"`
+	ClosedMs    int64  `json:"closed_ms"`
+	// FinishedAtMs is the wall time at which STOP_AT=end read all its input, or 0.
+	FinishedAtMs int64 `json:"finished_at_ms,omitempty"`
+}
+
+// Column is an aggregate that has state.
+type Column struct {
+	ID         uint64 `json:"id"`
+	Definition string `json:"definition"`
+}
+
+// SetColumns changes the aggregates. Those whose definition stays keep their id.
+func (c *Checkpoint) SetColumns(definitions []string) {
+	unclaimed := map[string][]uint64{}
+	for _, column := range c.Columns {
+		unclaimed[column.Definition] = append(unclaimed[column.Definition], column.ID)
+	}
+	c.Columns = make([]Column, len(definitions))
+	for i, definition := range definitions {
+		if ids := unclaimed[definition]; len(ids) > 0 {
+			c.Columns[i], unclaimed[definition] = Column{ids[0], definition}, ids[1:]
+		} else {
+			c.Columns[i] = Column{c.NextColumn, definition}
+			c.NextColumn++
+		}
+	}
+}
+
+// Encode returns the value of the checkpoint's record.
+func (c *Checkpoint) Encode() []byte {
+	text, _ := json.Marshal(c) // strings and integers cannot fail
+	return sealValue(append(beginValue(nil), text...))
+}
+
+// DecodeCheckpoint reads the value of a checkpoint's record.
+func DecodeCheckpoint(value []byte) (*Checkpoint, error) {
+	text, err := openValue(CheckpointKey, value)
+	if err != nil {
+		return nil, err
+	}
+	var c Checkpoint
+	if err := json.Unmarshal(text, &c); err != nil {
+		return nil, damaged("the checkpoint cannot be read: %v", err)
+	}
+	if c.FirstChunk == 0 || c.FirstChunk >= c.NextChunk {
+		return nil, damaged("the checkpoint names no chunks")
+	}
+	return &c, nil
+}

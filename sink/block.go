@@ -1,0 +1,102 @@
+package sink
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	blockRecords = 256
+	blockBytes   = 64 << 10
+)
+
+// A block is the memory of some records on their way to Kafka. It is used
+// again when all of them have arrived, so that writing allocates next to nothing.
+type block struct {
+	sink    *Sink
+	records []kgo.Record
+	headers []kgo.RecordHeader
+	bytes   []byte
+	// users counts the records in flight, and the sink while it adds more.
+	users atomic.Int32
+	sent  func(*kgo.Record, error)
+
+	headerName string // nearly every header has the name of the one before
+}
+
+var blocks sync.Pool
+
+// newBlock returns a block with room for a message, whatever its size.
+func newBlock(s *Sink, bytes, headers int) *block {
+	b, _ := blocks.Get().(*block)
+	if b == nil {
+		b = &block{records: make([]kgo.Record, 0, blockRecords)}
+		b.sent = b.finish
+	}
+	if cap(b.bytes) <= bytes {
+		b.bytes = make([]byte, 0, max(bytes+bytes/4, blockBytes))
+	}
+	if cap(b.headers) <= headers {
+		b.headers = make([]kgo.RecordHeader, 0, max(headers, blockRecords))
+	}
+	b.sink = s
+	b.users.Store(1)
+	return b
+}
+
+func (m *Message) size() int {
+	size := len(m.Key) + len(m.Value)
+	for _, h := range m.Headers {
+		size += len(h.Key) + len(h.Value)
+	}
+	return size
+}
+
+func (b *block) fits(bytes, headers int) bool {
+	return len(b.records) < cap(b.records) && len(b.bytes)+bytes <= cap(b.bytes) && len(b.headers)+headers <= cap(b.headers)
+}
+
+func (b *block) copy(m Message) *kgo.Record {
+	first := len(b.headers)
+	for _, h := range m.Headers {
+		if b.headerName != string(h.Key) {
+			b.headerName = string(h.Key)
+		}
+		b.headers = append(b.headers, kgo.RecordHeader{Key: b.headerName, Value: b.keep(h.Value)})
+	}
+	b.records = append(b.records, kgo.Record{
+		Topic: m.Topic, Partition: m.Partition, Key: b.keep(m.Key), Value: b.keep(m.Value),
+		Headers: b.headers[first:len(b.headers):len(b.headers)], Timestamp: time.Now(),
+	})
+	b.users.Add(1)
+	return &b.records[len(b.records)-1]
+}
+
+// keep copies bytes, and keeps null apart from empty.
+func (b *block) keep(data []byte) []byte {
+	if data == nil {
+		return nil
+	}
+	from := len(b.bytes)
+	b.bytes = append(b.bytes, data...)
+	return b.bytes[from:len(b.bytes):len(b.bytes)]
+}
+
+// finish never releases the block of a failed record, which a request may still be reading.
+func (b *block) finish(r *kgo.Record, err error) {
+	if err != nil {
+		b.sink.fail(&WriteError{r.Topic, err})
+		return
+	}
+	b.release()
+}
+
+func (b *block) release() {
+	if b != nil && b.users.Add(-1) == 0 && cap(b.bytes) <= 1<<20 {
+		b.sink, b.records, b.headers, b.bytes = nil, b.records[:0], b.headers[:0], b.bytes[:0]
+		blocks.Put(b)
+	}
+}

@@ -1,7 +1,6 @@
 package aggregate
 
 import (
-	"math/bits"
 	"strconv"
 	"unsafe"
 )
@@ -30,9 +29,10 @@ func NewTable(layout *Layout) *Table {
 	return t
 }
 
-// row returns the words of r, and those after it in its page.
+// row returns the words of r.
 func (t *Table) row(r Row) []uint64 {
-	return t.pages[r/pageRows][int(r%pageRows)*t.layout.stride:]
+	start := int(r%pageRows) * t.layout.stride
+	return t.pages[r/pageRows][start : start+t.layout.stride]
 }
 
 // New returns an empty row: the one freed last, or else the next from 0 up.
@@ -53,7 +53,7 @@ func (t *Table) New() Row {
 		copy(grown, t.pages[0])
 		t.pages[0] = grown
 	default:
-		clear(t.row(r)[:stride]) // Reset leaves old contents.
+		clear(t.row(r)) // Reset leaves old contents.
 	}
 	return r
 }
@@ -72,7 +72,7 @@ func (t *Table) Clear(r Row) {
 			t.release(row[at:])
 		}
 	}
-	clear(row[:t.layout.stride])
+	clear(row)
 }
 
 // Reset drops all rows and keeps their pages for new ones.
@@ -96,36 +96,23 @@ func (t *Table) Bytes() int64 {
 // Add folds one event into r. values[i] belongs to column i, and an absent value
 // is left out. Earliest and Latest need none.
 func (t *Table) Add(r Row, at Stamp, values []Value) {
-	row := t.row(r)
-	columns := t.layout.valued
-	for i := range min(len(values), len(columns)) {
-		c, v := &columns[i], &values[i]
-		if v.head == formAbsent {
-			continue
-		}
-		// A cell with the value's own head is known, in place and of the same scale.
-		word := &row[c.offset]
-		switch same := head(*word) == v.head; {
-		case c.kind <= CountValues:
-			*word++
-		case same && c.kind == Sum:
-			addInPlace(row[c.offset:], v.coef)
-		case same && c.kind == Min:
-			row[c.offset+1] = uint64(min(int64(row[c.offset+1]), v.coef))
-		case same && c.kind == Max:
-			row[c.offset+1] = uint64(max(int64(row[c.offset+1]), v.coef))
-		case *word == 0 && c.kind <= Max && v.head.form() == formSmall:
-			*word, row[c.offset+1] = uint64(v.head), uint64(v.coef)
-			if c.kind == Sum {
-				row[c.offset+2] = uint64(v.coef >> 63)
-			}
-		default:
-			t.add(c.kind, row[c.offset:], at, *v)
-		}
+	row, columns := t.row(r), t.layout.valued
+	values = values[:min(len(values), len(columns))]
+	if done := addUsual(row, columns, values); done < len(values) {
+		t.addRest(row, at, columns[done:], values[done:])
 	}
 	if !at.Behind {
 		for _, c := range t.layout.timed {
 			addTime(c.kind, row[c.offset:], at.TimeMs)
+		}
+	}
+}
+
+func (t *Table) addRest(row []uint64, at Stamp, columns []column, values []Value) {
+	for i := 0; i < len(values); i++ {
+		t.add(columns[i].kind, row[columns[i].offset:], at, values[i])
+		if next := i + 1; next < len(values) {
+			i += addUsual(row[columns[next].offset:], columns[next:], values[next:])
 		}
 	}
 }
@@ -158,28 +145,15 @@ func (t *Table) add(kind Kind, cell []uint64, at Stamp, v Value) {
 // Merge folds row src of from into dst, and leaves src as it is. The tables must
 // have the same layout, and may be the same table.
 func (t *Table) Merge(dst Row, from *Table, src Row) {
-	into, row := t.row(dst), from.row(src)
-	for i := range t.layout.columns {
-		c := &t.layout.columns[i]
-		at := c.offset
-		a, b := into[at], row[at]
-		switch same := a == b && head(b) == usual; {
-		case c.kind <= CountValues:
-			into[at] = (a+b)&^uint64(unknown) | (a|b)&uint64(unknown)
-		case same && c.kind == Sum && isRoomy(into[at+2]) && isRoomy(row[at+2]):
-			lo, carry := bits.Add64(into[at+1], row[at+1], 0)
-			into[at+1], into[at+2] = lo, into[at+2]+row[at+2]+carry
-		case same && c.kind == Min:
-			into[at+1] = uint64(min(int64(into[at+1]), int64(row[at+1])))
-		case same && c.kind == Max:
-			into[at+1] = uint64(max(int64(into[at+1]), int64(row[at+1])))
-		case a == 0 && c.kind <= Max && head(b) == usual:
-			into[at], into[at+1] = b, row[at+1]
-			if c.kind == Sum {
-				into[at+2] = row[at+2]
-			}
-		case b != 0:
-			t.merge(c.kind, into[at:], from, row[at:])
+	if from.layout.stride != t.layout.stride {
+		panic("aggregate: merging tables of different layouts")
+	}
+	into, row, columns := t.row(dst), from.row(src), t.layout.columns
+	for i := mergeUsual(into, row, columns); i < len(columns); i++ {
+		t.merge(columns[i].kind, into[columns[i].offset:], from, row[columns[i].offset:])
+		if next := i + 1; next < len(columns) {
+			at := columns[next].offset
+			i += mergeUsual(into[at:], row[at:], columns[next:])
 		}
 	}
 }

@@ -63,11 +63,6 @@ func (w wide) into(z *big.Int) *big.Int {
 	return z
 }
 
-func addInPlace(cell []uint64, n int64) {
-	lo, carry := bits.Add64(cell[1], uint64(n), 0)
-	cell[1], cell[2] = lo, cell[2]+uint64(n>>63)+carry
-}
-
 // scratch is working memory, pooled because tables are many and small.
 type scratch struct {
 	a, b, c, d big.Int
@@ -103,7 +98,7 @@ func (v Value) bigCoef() (*big.Int, int) {
 func (t *Table) addNumber(cell []uint64, v Value) {
 	switch {
 	case head(cell[0]) == v.head:
-		addInPlace(cell, v.coef)
+		addTo(&cell[1], &cell[2], widen(v.coef))
 	case v.head.form() == formSmall:
 		t.addWide(cell, widen(v.coef), v.head.scale())
 	default:
@@ -137,8 +132,8 @@ func (t *Table) addWide(cell []uint64, term wide, scale int) {
 		a, fitsA := wide{cell[1], cell[2]}.shifted(common - h.scale())
 		b, fitsB := term.shifted(common - scale)
 		if fitsA && fitsB {
-			lo, carry := bits.Add64(a.lo, b.lo, 0)
-			cell[0], cell[1], cell[2] = uint64(scaled(formSmall, common)), lo, a.hi+b.hi+carry
+			cell[0], cell[1], cell[2] = uint64(scaled(formSmall, common)), a.lo, a.hi
+			addTo(&cell[1], &cell[2], b)
 			return
 		}
 	}

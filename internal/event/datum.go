@@ -33,6 +33,16 @@ type datum struct {
 
 func (v *datum) present() bool { return v.kind > null }
 
+// claim makes v, which may be nil, the value found at an offset. Where a.b is
+// there both nested and as a literal name, the nested one wins.
+func (v *datum) claim(k kind, depth uint16, at int) bool {
+	if v == nil || v.depth > depth {
+		return false
+	}
+	v.kind, v.unit, v.depth, v.at = k, auto, depth, int32(at) //nolint:gosec // Documents are limited in size.
+	return true
+}
+
 // setText makes v a string, or null if b is nil.
 func (v *datum) setText(b []byte) {
 	*v = datum{kind: text, text: b}
@@ -45,10 +55,11 @@ func (v *datum) is(s string) bool { return string(v.text) == s }
 
 // blank reports a string that stands for "no number", as in web server logs.
 func (v *datum) blank() bool {
-	if v.kind != text {
-		return false
-	}
-	s := bytes.TrimSpace(v.text)
+	return v.kind == text && isBlank(v.text)
+}
+
+func isBlank(s []byte) bool {
+	s = bytes.TrimSpace(s)
 	return len(s) == 0 || string(s) == "-"
 }
 

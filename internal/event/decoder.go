@@ -32,6 +32,8 @@ type valueReader struct {
 	from  *slot
 	want  aggregate.Want
 	where test
+	// repeats is set if the reader before gives the same value.
+	repeats bool
 }
 
 // A Decoder reads records. It is not safe for concurrent use.
@@ -74,8 +76,9 @@ func NewDecoder(o Options) (*Decoder, error) {
 		d.keys = append(d.keys, d.slot(f))
 	}
 	d.filter = d.compile(o.Filter)
-	for _, spec := range o.Values {
+	for i, spec := range o.Values {
 		r := valueReader{from: d.slot(spec.Field), want: spec.Want, where: d.compile(spec.Where)}
+		r.repeats = i > 0 && spec == o.Values[i-1]
 		if r.want == aggregate.WantNumber && r.from != nil {
 			r.from.numeric = true
 		}
@@ -115,7 +118,8 @@ func (d *Decoder) slot(f Field) *slot {
 func (d *Decoder) Decode(r *Record, nowMs int64, into *Event) error {
 	d.records++
 	d.document = nil
-	*into = Event{TimeMs: watermark.None, MarkMs: watermark.None}
+	*into = Event{}
+	into.TimeMs, into.MarkMs = watermark.None, watermark.None
 	err := d.decode(r, nowMs, into)
 	if !d.watch.done {
 		d.observe(into, err)
@@ -154,9 +158,12 @@ func (d *Decoder) decode(r *Record, nowMs int64, e *Event) error {
 		e.Kind = Tombstone
 		return nil
 	}
-	timeMs, cause := d.times.read(d.time.datum)
-	if cause != "" {
-		return d.badTime(d.time, cause)
+	timeMs, ok := d.times.readUsual(d.time.datum)
+	if !ok {
+		var cause string
+		if timeMs, cause = d.times.read(d.time.datum); cause != "" {
+			return d.badTime(d.time, cause)
+		}
 	}
 	if marked {
 		e.MarkMs = timeMs + 1
@@ -210,10 +217,11 @@ func (d *Decoder) readPayload(r *Record) (hasValue bool, err error) {
 		return d.connect.open(d.inPayload), nil
 	}
 	for _, s := range d.inPayload {
+		if len(notes) > 0 {
+			s.applyNote(notes)
+		}
 		if s.kind == object {
 			s.unwrap()
-		} else if len(notes) > 0 {
-			s.applyNote(notes)
 		}
 	}
 	return true, nil
@@ -226,8 +234,9 @@ func (d *Decoder) readOutside(s *slot, r *Record, nowMs int64) (err error) {
 	case inKey:
 		s.setText(r.Key)
 		if r.Value != nil && mayBeWrapped(r) {
-			s.text, err = d.unwrapKey(r)
-			s.setText(s.text)
+			var key []byte
+			key, err = d.unwrapKey(r)
+			s.setText(key)
 		}
 	case inClock:
 		s.setInstant(nowMs)
@@ -253,6 +262,12 @@ func (d *Decoder) badTime(s *slot, cause string) *Invalid {
 }
 
 func (d *Decoder) readKey(e *Event) error {
+	if len(d.keys) == 1 {
+		if v := d.keys[0].datum; v.present() && v.kind < object && len(v.text) > 0 && len(v.text) <= MaxKeyBytes && v.text[0] < tagColumns {
+			e.Key = v.text
+			return nil
+		}
+	}
 	size := 0
 	for _, s := range d.keys {
 		if s.kind >= object {
@@ -272,10 +287,7 @@ func (d *Decoder) readKey(e *Event) error {
 			d.key = appendKeyColumn(d.key, s.field.String(), s.datum)
 		}
 		e.Key = d.key
-	case len(d.keys) == 0 || !d.keys[0].present():
-	case size > 0 && d.keys[0].text[0] < tagColumns:
-		e.Key = d.keys[0].text
-	default:
+	case len(d.keys) == 1 && d.keys[0].present():
 		d.key = append(append(d.key[:0], tagText), d.keys[0].text...)
 		e.Key = d.key
 	}
@@ -283,8 +295,14 @@ func (d *Decoder) readKey(e *Event) error {
 }
 
 func (d *Decoder) readValues(e *Event) error {
-	for i := range d.readers {
-		r, into := &d.readers[i], &d.values[i]
+	readers := d.readers
+	values := d.values[:len(readers)]
+	for i := range readers {
+		r, into := &readers[i], &values[i]
+		if r.repeats {
+			*into = values[i-1]
+			continue
+		}
 		if r.where != nil {
 			if keep, bad := r.where(); bad != nil {
 				return bad
@@ -300,11 +318,13 @@ func (d *Decoder) readValues(e *Event) error {
 			*into = aggregate.Value{}
 		case r.want == aggregate.WantNumber || (r.want == aggregate.WantAny && s.kind == number):
 			if s.parsedIn != d.records {
-				var ok bool
-				if s.parsed, ok = s.number(); !ok {
+				// The JSON of anything but a number or a string is no number either.
+				n, ok := aggregate.ParseNumber(s.text)
+				if !ok {
 					return badNumber(s)
 				}
-				s.parsedIn = d.records
+				s.parsed, s.parsedIn, *into = n, d.records, n
+				continue
 			}
 			*into = s.parsed
 		case r.want != aggregate.WantAny:

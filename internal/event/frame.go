@@ -49,41 +49,6 @@ func (id SchemaID) String() string {
 	return fmt.Sprint(id.Number)
 }
 
-// A codec rewrites payloads of one schema as JSON, so that one scanner serves
-// every format.
-type codec interface {
-	// transcode reads a framed payload, or a bare one if f.id is zero.
-	transcode(f frame, into *transcript) error
-}
-
-// A transcript is a payload as JSON, with what the JSON does not show.
-type transcript struct {
-	json  []byte
-	notes []note
-}
-
-// note gives the next value a logical type.
-func (t *transcript) note(l logical) {
-	t.notes = append(t.notes, note{int32(len(t.json)), l}) //nolint:gosec // Transcripts are limited to maxTranscriptBytes.
-}
-
-func (t *transcript) write(c codec, f frame) error {
-	t.json, t.notes = t.json[:0], t.notes[:0]
-	return c.transcode(f, t)
-}
-
-// A few bytes can stand for a great deal of JSON, so transcoding has its own limit.
-const maxTranscriptBytes = 8 * MaxRecordBytes
-
-var errTooLarge = fmt.Errorf("it is nested more than %d deep or expands to over %d MiB", MaxNesting, maxTranscriptBytes>>20)
-
-func (t *transcript) check(depth int) error {
-	if depth > MaxNesting || len(t.json) > maxTranscriptBytes {
-		return errTooLarge
-	}
-	return nil
-}
-
 // compiled is a registry's schema, or why it cannot be used.
 type compiled struct {
 	format Format

@@ -15,12 +15,21 @@ type scanner struct {
 	// unescaped holds the wanted strings that had escapes.
 	unescaped []byte
 	tooDeep   bool
+	// page is a copy of the document if paged; see skim.
+	page  *page
+	paged bool
 }
 
 // scan fills p's data from the document b.
 func (s *scanner) scan(b []byte, p *paths) *Invalid {
 	p.clear()
 	s.unescaped, s.tooDeep = s.unescaped[:0], false
+	if s.paged = len(b) <= pageSize; s.paged {
+		if s.page == nil {
+			s.page = new(page)
+		}
+		s.page[copy(s.page[:], b)] = 0
+	}
 	var i int
 	if len(b) > 0 && b[0] == '{' {
 		i = s.object(b, 0, &p.root, 1)
@@ -78,9 +87,7 @@ func (s *scanner) value(b []byte, i int, n *node, depth int) int {
 	if n == nil || end < 0 {
 		return end
 	}
-	// Where a.b is there both nested and as a literal name, the nested one wins.
-	if v := n.into; v != nil && int(v.depth) <= depth {
-		v.kind, v.unit, v.depth, v.at = k, auto, uint16(depth), int32(i) //nolint:gosec // Both are within the limits on a record.
+	if v := n.into; v.claim(k, uint16(depth), i) { //nolint:gosec // Depth is limited.
 		switch {
 		case k != text:
 			v.text = b[i:end]
@@ -95,60 +102,36 @@ func (s *scanner) value(b []byte, i int, n *node, depth int) int {
 	return end
 }
 
-// A guess is everything between one value of an object and the next, such as
-// `,"user":`. A producer writes the same ones every time, so comparing two words
-// usually replaces validating the name and looking it up.
-type guess struct {
-	word, mask [2]uint64
-	lead       []byte
-	node       *node
-}
-
-const (
-	maxGuesses   = 256
-	maxGuessSize = 128
-)
-
-func (g *guess) set(lead []byte, n *node) {
-	var word, mask [16]byte
-	for i := range copy(word[:], lead) {
-		mask[i] = 0xFF
-	}
-	g.lead, g.node = append(g.lead[:0], lead...), n
-	g.word = [2]uint64{binary.LittleEndian.Uint64(word[:]), binary.LittleEndian.Uint64(word[8:])}
-	g.mask = [2]uint64{binary.LittleEndian.Uint64(mask[:]), binary.LittleEndian.Uint64(mask[8:])}
-}
-
-func (g *guess) matches(b []byte) bool {
-	if len(b) < 16 || len(g.lead) > 16 {
-		return bytes.HasPrefix(b, g.lead)
-	}
-	return (binary.LittleEndian.Uint64(b)^g.word[0])&g.mask[0]|(binary.LittleEndian.Uint64(b[8:])^g.word[1])&g.mask[1] == 0
-}
-
 func (s *scanner) object(b []byte, i int, n *node, depth int) int {
 	if depth > MaxNesting {
 		s.tooDeep = true
 		return ^i
 	}
 	for member := 0; ; member++ {
+		var guesses []guess
+		if n != nil && member < len(n.guesses) {
+			if guesses = n.guesses[member:]; s.paged {
+				var done int
+				i, done = s.page.skim(b, i, guesses, uint16(depth)) //nolint:gosec // Checked above.
+				member, guesses = member+done, guesses[done:]
+			}
+		}
+		next := i
+		if member == 0 {
+			next++
+		}
 		var child *node
-		if n != nil && member < len(n.guesses) && n.guesses[member].matches(b[i:]) {
-			g := &n.guesses[member]
-			i, child = i+len(g.lead), g.node
-		} else {
-			next := i
-			if member == 0 {
-				next++
-			}
-			if next = skipSpace(b, next); next < len(b) && b[next] == '}' {
-				return next + 1
-			}
+		switch next = skipSpace(b, next); {
+		case next < len(b) && b[next] == '}':
+			return next + 1
+		case len(guesses) > 0 && bytes.HasPrefix(b[i:], guesses[0].lead):
+			i, child = skipSpace(b, i+len(guesses[0].lead)), guesses[0].node
+		default:
 			if i, child = s.name(b, i, n, member); i < 0 {
 				return i
 			}
 		}
-		if i = s.value(b, skipSpace(b, i), child, depth); i < 0 {
+		if i = s.value(b, i, child, depth); i < 0 {
 			return i
 		}
 	}

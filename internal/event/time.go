@@ -81,19 +81,34 @@ type timeReader struct {
 	zones map[string]*time.Location
 }
 
+// kindOf lets a schema outrank TIME_FORMAT.
+func (t *timeReader) kindOf(v *datum) timeKind {
+	if v.unit != auto {
+		return v.unit
+	}
+	return t.format.kind
+}
+
+// readUsual is a short cut for today's times in milliseconds, whose 13 digits it
+// takes as two overlapping words.
+func (t *timeReader) readUsual(v *datum) (ms int64, ok bool) {
+	b, kind := v.text, t.kindOf(v)
+	if len(b) != 13 || !v.present() || (kind != auto && kind != unixMillis) {
+		return 0, false
+	}
+	high, low := binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[5:])
+	return eightDigits(high<<24)*1e8 + eightDigits(low), nonDigits(high)|nonDigits(low) == 0 && b[0] != '0'
+}
+
 // read returns the time, or the cause for which v is none.
 func (t *timeReader) read(v *datum) (ms int64, cause string) {
-	kind := t.format.kind
-	if v.unit != auto {
-		kind = v.unit
-	}
 	switch v.kind {
 	case missing:
 		return 0, causeMissing
 	case null:
 		return 0, causeNull
 	case number, text:
-		ms, cause = t.readText(v.text, kind)
+		ms, cause = t.readText(v.text, t.kindOf(v))
 	case object:
 		ms, cause = t.readObject(v)
 	case array:
@@ -108,13 +123,6 @@ func (t *timeReader) read(v *datum) (ms int64, cause string) {
 }
 
 func (t *timeReader) readText(b []byte, kind timeKind) (ms int64, cause string) {
-	if len(b) == 13 && (kind == auto || kind == unixMillis) {
-		// Today's times in milliseconds, as two overlapping words.
-		high, low := binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[5:])
-		if nonDigits(high)|nonDigits(low) == 0 && b[0] != '0' {
-			return eightDigits(high<<24)*1e8 + eightDigits(low), ""
-		}
-	}
 	b = bytes.TrimSpace(b)
 	switch kind {
 	case strftime:

@@ -183,6 +183,9 @@ func FuzzTime(f *testing.F) {
 		reader := timeReader{zone: paris}
 		read := func(r *timeReader, v datum) (int64, bool) {
 			ms, cause := r.read(&v)
+			if usual, ok := r.readUsual(&v); ok && (usual != ms || cause != "") {
+				t.Fatalf("%q: the short cut gives %d, the long way %d %s", v.text, usual, ms, cause)
+			}
 			if cause == "" && (ms < minTimeMs || ms > maxTimeMs) {
 				t.Fatalf("%q is read as %d, out of range", v.text, ms)
 			}

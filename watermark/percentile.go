@@ -1,9 +1,10 @@
 package watermark
 
 import (
-	"encoding/binary"
 	"errors"
 	"math"
+
+	"github.com/tidemark-stream/tidemark/internal/wire"
 )
 
 // Percentile returns a generator that follows the disorder it observes, so that
@@ -154,12 +155,12 @@ func (p *percentile) stored() [12]*int64 {
 
 func (p *percentile) AppendState(b []byte) []byte {
 	for _, field := range p.stored() {
-		b = binary.AppendVarint(b, *field)
+		b = wire.AppendVarints(b, *field)
 	}
 	next := 0
 	for i, weight := range p.lags.weights {
 		if weight != 0 {
-			b = binary.AppendVarint(binary.AppendVarint(b, int64(i-next)), int64(weight))
+			b = wire.AppendVarints(b, int64(i-next), int64(weight))
 			next = i + 1
 		}
 	}
@@ -172,29 +173,21 @@ func (p *percentile) RestoreState(b []byte) error {
 	if len(b) == 0 {
 		return nil // Saved by a kind of generator that remembers nothing.
 	}
-	damaged := false
-	read := func(least, greatest int64) int64 {
-		v, n := binary.Varint(b)
-		if n <= 0 || v < least || v > greatest {
-			b, damaged = nil, true
-			return 0
-		}
-		b = b[n:]
-		return v
-	}
-	restored := *p
+	in, restored := wire.Reader{Data: b}, *p
 	for _, field := range restored.stored() {
-		*field = read(None, End)
+		*field = in.Varint()
 	}
 	restored.lags = lagHistogram{}
-	for i := int64(0); len(b) > 0; i++ {
-		i += read(0, lagBuckets-1-i)
-		if weight := read(1, math.MaxUint32); !damaged {
-			restored.lags.weights[i] = uint32(weight)
-			restored.lags.total += weight
+	for i := int64(0); in.More(); i++ {
+		gap, weight := in.Varint(), in.Varint()
+		if gap < 0 || gap >= lagBuckets-i || weight <= 0 || weight > math.MaxUint32 {
+			return errPercentileState
 		}
+		i += gap
+		restored.lags.weights[i] = uint32(weight)
+		restored.lags.total += weight
 	}
-	if damaged || restored.delayMs < 0 {
+	if in.Failed || restored.delayMs < 0 {
 		return errPercentileState
 	}
 	restored.delayMs = min(restored.delayMs, p.ceilingMs)

@@ -7,6 +7,8 @@ import (
 	"math"
 	"math/big"
 	"slices"
+
+	"github.com/tidemark-stream/tidemark/internal/wire"
 )
 
 // This file is the stored form of a row, which docs/aggregates.md specifies.
@@ -128,33 +130,33 @@ func (t *Table) ReadRow(r Row, data []byte, columns []int) (rest []byte, err err
 	for _, c := range t.layout.columns {
 		setUnknown(row[c.offset:])
 	}
-	in := reader{data: data}
+	in := read(data)
 	for i, column := range columns {
 		if err := t.readColumn(row, &in, column); err != nil {
 			t.Clear(r)
 			return nil, fmt.Errorf("stored aggregate %d: %w", i+1, err)
 		}
 	}
-	return in.data, nil
+	return in.Data, nil
 }
 
 func (t *Table) readColumn(row []uint64, in *reader, column int) error {
-	size := in.uvarint(math.MaxInt32)
-	body := reader{data: in.take(max(int(size)-1, 0))}
+	stored := in.Nullable()
 	switch {
-	case in.failed:
+	case in.Failed:
 		return errDamaged
-	case column < 0 || size == 0:
+	case column < 0 || stored == nil:
 		return nil
 	case column >= len(t.layout.columns) || head(row[t.layout.columns[column].offset]) != unknown:
 		return fmt.Errorf("column %d is missing or is given twice", column)
 	}
 	c := t.layout.columns[column]
 	row[c.offset] = 0
-	if size > 1 {
+	body := read(stored)
+	if body.More() {
 		t.readCell(c.kind, row[c.offset:], &body)
 	}
-	if body.failed || len(body.data) > 0 {
+	if body.Failed || len(body.Data) > 0 {
 		return errDamaged
 	}
 	return nil
@@ -163,18 +165,18 @@ func (t *Table) readColumn(row []uint64, in *reader, column int) error {
 func (t *Table) readCell(kind Kind, cell []uint64, in *reader) {
 	switch kind {
 	case Count, CountValues:
-		cell[0] = in.uvarint(maxCount)
+		cell[0] = in.upTo(maxCount)
 	case Sum:
 		t.readTotal(cell, in, MaxPlaces)
 	case Avg, Stddev:
-		cell[countAt] = in.uvarint(maxCount)
+		cell[countAt] = in.upTo(maxCount)
 		in.require(cell[countAt] > 0)
 		t.readTotal(cell, in, MaxPlaces)
 		if kind == Stddev {
 			t.readTotal(cell[squaresAt:], in, maxScale)
 		}
 	case First, Last:
-		at := Stamp{TimeMs: in.varint(), Partition: int32(in.varint()), Offset: in.varint()}
+		at := Stamp{TimeMs: in.Varint(), Partition: int32(in.Varint()), Offset: in.Varint()}
 		t.addOrdered(kind, cell, at, in.value())
 	case Min, Max:
 		v := in.value()
@@ -185,7 +187,7 @@ func (t *Table) readCell(kind Kind, cell []uint64, in *reader) {
 	case Quantile:
 		t.readQuantile(cell, in)
 	case Earliest, Latest:
-		addTime(kind, cell, in.varint())
+		addTime(kind, cell, in.Varint())
 	}
 }
 
@@ -196,7 +198,7 @@ const (
 )
 
 func (t *Table) readTotal(cell []uint64, in *reader, finest uint64) {
-	form, scale, n := in.form(), int(in.uvarint(finest)), in.varint()
+	form, scale, n := in.form(), int(in.upTo(finest)), in.Varint()
 	if form == formSmall {
 		if scale < usualScale {
 			t.addNumber(cell, Decimal(n, scale))
@@ -208,7 +210,7 @@ func (t *Table) readTotal(cell []uint64, in *reader, finest uint64) {
 	if !in.require(form == formBig && magnitude(n) <= maxTotalBytes) {
 		return
 	}
-	digits := in.take(int(magnitude(n)))
+	digits := in.Take(magnitude(n))
 	if len(digits) < 16 || len(digits) == 16 && digits[0] < 0x80 {
 		var b [16]byte
 		copy(b[16-len(digits):], digits)
@@ -227,9 +229,9 @@ func (t *Table) readTotal(cell []uint64, in *reader, finest uint64) {
 }
 
 func (t *Table) readDistinct(cell []uint64, in *reader) {
-	form, n := in.form(), len(in.data)/8
+	form, n := in.form(), len(in.Data)/8
 	exact := form == formSmall && n <= ExactDistinct
-	if !in.require(exact || form == formBig && n == registerWords && slices.Max(in.data) <= maxRank) {
+	if !in.require(exact || form == formBig && n == registerWords && slices.Max(in.Data) <= maxRank) {
 		return
 	}
 	s := t.edit(cell, form)
@@ -243,11 +245,11 @@ func (t *Table) readDistinct(cell []uint64, in *reader) {
 
 func (t *Table) readQuantile(cell []uint64, in *reader) {
 	least, greatest := math.Float64frombits(in.word()), math.Float64frombits(in.word())
-	in.require(-math.MaxFloat64 <= least && least <= greatest && greatest <= math.MaxFloat64 && len(in.data) > 0)
+	in.require(-math.MaxFloat64 <= least && least <= greatest && greatest <= math.MaxFloat64 && len(in.Data) > 0)
 	s := t.editQuantile(cell, sortable(least), sortable(greatest))
 	var bucket uint64
-	for len(in.data) > 0 {
-		step, count := in.uvarint(1<<(64-countBits)), in.uvarint(countMask)
+	for in.More() {
+		step, count := in.upTo(1<<(64-countBits)), in.upTo(countMask)
 		bucket += step
 		in.require(step > 0 && count > 0 && len(s.words) < maxBuckets && cell[1]>>countBits <= bucket && bucket <= cell[2]>>countBits)
 		s.words = append(s.words, bucket<<countBits|count)
@@ -256,59 +258,44 @@ func (t *Table) readQuantile(cell []uint64, in *reader) {
 }
 
 // A reader gives zeros once it has failed, so that its user can check at the end.
-type reader struct {
-	data   []byte
-	failed bool
-}
+type reader struct{ wire.Reader }
+
+func read(data []byte) reader { return reader{wire.Reader{Data: data}} }
 
 func (r *reader) require(ok bool) bool {
-	if !ok {
-		r.data, r.failed = nil, true
-	}
-	return !r.failed
+	r.Failed = r.Failed || !ok
+	return !r.Failed
 }
 
-func (r *reader) take(n int) (b []byte) {
-	if r.require(n <= len(r.data)) {
-		b, r.data = r.data[:n], r.data[n:]
+func (r *reader) upTo(limit uint64) uint64 {
+	if v := r.Uvarint(); r.require(v <= limit) {
+		return v
 	}
-	return b
+	return 0
 }
 
-func (r *reader) uvarint(limit uint64) uint64 {
-	v, n := binary.Uvarint(r.data)
-	if !r.require(n > 0 && v <= limit) {
-		return 0
-	}
-	r.data = r.data[n:]
-	return v
-}
-
-func (r *reader) varint() int64 {
-	v := r.uvarint(math.MaxUint64)
-	return int64(v>>1) ^ -int64(v&1)
-}
+func (r *reader) rest() []byte { return r.Take(uint64(len(r.Data))) }
 
 func (r *reader) word() uint64 {
-	if b := r.take(8); !r.failed {
+	if b := r.Take(8); !r.Failed {
 		return binary.LittleEndian.Uint64(b)
 	}
 	return 0
 }
 
-func (r *reader) form() head { return head(r.uvarint(uint64(formJSON))) }
+func (r *reader) form() head { return head(r.upTo(uint64(formJSON))) }
 
 func (r *reader) value() (v Value) {
 	switch form := r.form(); form {
 	case formPresent:
 		v = Present
 	case formSmall:
-		scale := int(r.uvarint(MaxPlaces))
-		v = Decimal(r.varint(), scale)
+		scale := int(r.upTo(MaxPlaces))
+		v = Decimal(r.Varint(), scale)
 	case formBig:
-		v, _ = ParseNumber(r.take(len(r.data)))
+		v, _ = ParseNumber(r.rest())
 	case formText, formJSON:
-		v = Value{head: form, text: borrow(r.take(len(r.data)))}
+		v = Value{head: form, text: borrow(r.rest())}
 	default:
 	}
 	r.require(v.head != formAbsent)

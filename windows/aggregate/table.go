@@ -143,7 +143,7 @@ func (t *Table) add(kind Kind, cell []uint64, at Stamp, v Value) {
 }
 
 // Merge folds row src of from into dst, and leaves src as it is. The tables must
-// have the same layout, and may be the same table.
+// have the same kinds in the same order, and may be the same table.
 func (t *Table) Merge(dst Row, from *Table, src Row) {
 	if from.layout.stride != t.layout.stride {
 		panic("aggregate: merging tables of different layouts")

@@ -59,7 +59,7 @@ func Run(ctx context.Context, cfg config.Config, args []string, stdout io.Writer
 	if c.failures > 0 {
 		return fmt.Errorf("the check found %s, marked FAIL", plural(c.failures, "problem"))
 	}
-	c.printf("\nThe check found no problem and %s.", plural(c.warnings, "warning"))
+	c.printf("\nThe check passed with %s.", plural(c.warnings, "warning"))
 	return nil
 }
 

@@ -69,7 +69,7 @@ func TestSample(t *testing.T) {
 		phrases []string
 	}{
 		"empty":          {phrases: []string{"no committed record yet"}},
-		"time suggested": {values: []string{order}, phrases: []string{"TIDEMARK_TIME_FIELD=created_at", "no problem and 0 warnings"}},
+		"time suggested": {values: []string{order}, phrases: []string{"TIDEMARK_TIME_FIELD=created_at", "passed with 0 warnings"}},
 		"read as a run would": {
 			env: kafkatest.Env{"TIME_FIELD": "created_at", "AGGREGATES": "count, sum(amount)", "KEY_FIELDS": "id"}, values: []string{order},
 			phrases: []string{`/0@0 counted time=2024-05-01T10:00:00.000Z key="7" sum_amount←2.5`},

@@ -17,7 +17,7 @@ import (
 // connection reports whether there is a broker to ask further.
 func (c *checker) connection(ctx context.Context) bool {
 	c.section("Connection")
-	if _, err := kafka.Await(ctx, c.client, c.cfg.StartupTimeout); c.report(err) {
+	if _, err := kafka.Await(ctx, c.client, c.cfg.CheckTimeout); c.report(err) {
 		return false
 	}
 	security := "plaintext"
@@ -105,7 +105,7 @@ func (c *checker) brokerSettings(ctx context.Context, broker int32, brokers int)
 func (c *checker) findInputs(ctx context.Context) {
 	c.section("Topics")
 	var err error
-	if c.inputs, err = kafka.Await(ctx, c.client, c.cfg.StartupTimeout, c.cfg.InputTopics...); c.report(err) {
+	if c.inputs, err = kafka.Await(ctx, c.client, c.cfg.CheckTimeout, c.cfg.InputTopics...); c.report(err) {
 		return
 	}
 	first := c.cfg.InputTopics[0]

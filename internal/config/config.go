@@ -35,8 +35,11 @@ type Config struct {
 	StartAt           StartAt
 	StopAt            StopAt
 	AcceptLostInput   bool
-	// StartupTimeout may be Off.
-	StartupTimeout time.Duration
+	// StartupTimeout may be Off. CheckTimeout is the same setting with a shorter
+	// default, since a person is waiting.
+	StartupTimeout, CheckTimeout time.Duration
+	// ExitOnFailure is false for a sidecar that must stay up after it has failed.
+	ExitOnFailure bool
 
 	Event event.Options
 	// Registry is the client behind Event.Registry, or nil.

@@ -14,6 +14,8 @@ const (
 	maxShards       = 1024
 )
 
+const defaultCheckTimeout = 10 * time.Second
+
 // Load reads variables in the form of os.Environ. Without needKafka, no broker
 // or topic is required and no file of Kafka credentials is opened. The error is a
 // UsageError with every problem.
@@ -37,6 +39,10 @@ func Load(environ []string, needKafka bool) (Config, error) {
 
 func (l *loader) loadRunning(c *Config) {
 	c.StopAt, c.AcceptLostInput, c.StartupTimeout = StopAt(l.StopAt), bool(l.AcceptLostInput), l.StartupTimeout.orOff()
+	c.CheckTimeout, c.ExitOnFailure = pick(l.isSet("STARTUP_TIMEOUT"), c.StartupTimeout, defaultCheckTimeout), bool(l.ExitOnFailure)
+	if !c.ExitOnFailure && c.StopAt != Never && l.sound("STOP_AT") {
+		l.refuse("EXIT_ON_FAILURE", "a run with %sSTOP_AT=%s must end, and its exit code is its verdict; unset this", Prefix, c.StopAt)
+	}
 	switch fold(l.StartAt) {
 	case "earliest", "beginning":
 	case "latest", "end":

@@ -73,6 +73,8 @@ func TestValues(t *testing.T) {
 		{"MAX_OUT_OF_ORDERNESS=1h", drift, time.Hour},
 		{"MAX_HOLD=1h", drift, 2 * time.Hour},
 		{"MAX_DRIFT=off|MAX_HOLD=1h", drift, Off},
+		{"", func(c Config) any { return []any{c.CheckTimeout, c.ExitOnFailure} }, []any{10 * time.Second, true}},
+		{"STARTUP_TIMEOUT=off", func(c Config) any { return c.CheckTimeout }, Off},
 		{"MAX_FUTURE=0", func(c Config) any { return c.Watermark.MaxFuture }, time.Duration(0)},
 		{"WATERMARK=ascending", func(c Config) any { return c.Watermark.Bound }, time.Duration(0)},
 		{"WATERMARK=upstream", func(c Config) any {
@@ -196,6 +198,7 @@ func TestRefusals(t *testing.T) {
 		"FORMAT=avro|SCHEMA_FILE=absent.avsc":                                "SCHEMA_FILE: ",
 		"FORMAT=raw|TIME_FIELD=ts":                                           "FORMAT: ",
 		"SCHEMA_REGISTRY_URL=ftp://r":                                        "SCHEMA_REGISTRY_URL: ",
+		"EXIT_ON_FAILURE=false|STOP_AT=end":                                  "EXIT_ON_FAILURE: a run with TIDEMARK_STOP_AT=end must end",
 		"SHARDS=0":                                                           "SHARDS: ",
 		"SHARDS=65":                                                          "SHARDS: 65 shards would route through 4225 partitions",
 		"SHARDS=1025|KEYS_ARE_PARTITIONED=true":                              "SHARDS: 1025 is more than",

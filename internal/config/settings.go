@@ -22,7 +22,7 @@ type settings struct {
 	StartAt           string  `env:"START_AT" envDefault:"earliest" help:"Where to begin when there is no state: earliest, latest or an RFC 3339 time."`
 	StopAt            string  `env:"STOP_AT" envDefault:"never" choices:"never,end,caught_up" help:"Both end and caught_up read what is there at the start and exit. With end every window fires and the application is finished; with caught_up open windows wait for the next run."`
 	AcceptLostInput   boolean `env:"ACCEPT_LOST_INPUT" envDefault:"false" help:"Go on when unread input is gone, through retention, truncation or a recreated topic. Results then lack those events."`
-	StartupTimeout    limit   `env:"STARTUP_TIMEOUT" envDefault:"2m" help:"How long a bounded run, check, tune or reset waits for Kafka or the input topic, or off. The sidecar waits for ever."`
+	StartupTimeout    limit   `env:"STARTUP_TIMEOUT" envDefault:"2m" help:"How long a bounded run, tune or reset waits for Kafka or the input topic, or off. Unless this is set, check waits 10s. The sidecar waits for ever."`
 	Rack              string  `env:"RACK" help:"This replica's zone, to fetch from a broker in the same one."`
 	Compression       string  `env:"COMPRESSION" envDefault:"snappy" choices:"none,gzip,snappy,lz4,zstd" help:"Codec of what is written. Every codec is read."`
 
@@ -102,6 +102,7 @@ type settings struct {
 	MaxState           size     `env:"MAX_STATE" derived:"from the container's limit" help:"Memory for open windows, e.g. 512MiB, or off. Past it reading stops; nothing is dropped."`
 	Shards             count    `env:"SHARDS" envDefault:"1" help:"Units of work that replicas share: at most 64, or 1024 with KEYS_ARE_PARTITIONED."`
 	KeysArePartitioned boolean  `env:"KEYS_ARE_PARTITIONED" envDefault:"false" help:"Your promise that a key lives in one input partition. Shards then split the partitions, and no record is forwarded."`
+	ExitOnFailure      boolean  `env:"EXIT_ON_FAILURE" envDefault:"true" help:"With false, a run that has failed stays up and shows the error in its status, so that a sidecar does not crash-loop its pod. Wrong settings still exit."`
 	HTTPAddr           string   `env:"HTTP_ADDR" envDefault:":9310" help:"Address of the status page, probes and metrics, or off."`
 	Pprof              boolean  `env:"PPROF" envDefault:"false" help:"Serve Go's profiles there too, under /debug/pprof/."`
 	LogLevel           string   `env:"LOG_LEVEL" envDefault:"info" choices:"debug,info,warn,error" help:"With debug, the Kafka client logs too."`

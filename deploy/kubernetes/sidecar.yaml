@@ -30,6 +30,9 @@ spec:
           # back, a readiness probe would take the pod out of its Service whenever
           # Kafka is away, and so would the restart that a liveness probe causes.
           env:
+            # An exit would do the same, so after a failure it stays up and says why.
+            - name: TIDEMARK_EXIT_ON_FAILURE
+              value: "false"
             - name: TIDEMARK_BROKERS
               value: kafka:9092
             - name: TIDEMARK_INPUT_TOPIC

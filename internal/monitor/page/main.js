@@ -87,7 +87,7 @@ function verdict() {
   const hold = status.held_by;
   if (status.waiting) return ["warn", "Waiting", status.waiting];
   if (status.watermark === END) return ["good", "The input has ended", "Every window has fired."];
-  if (!hold) return ROLES[status.role];
+  if (!hold) return ROLES[status.stages.some((s) => s.role === "restoring") ? "restoring" : status.role];
   const [tone, headline] = CAUSES[hold.cause];
   return [tone, headline(name(hold)), hold.reason, hold.advice];
 }
@@ -111,16 +111,18 @@ function tile(id, figure, notes, history) {
 
 function renderProgress() {
   const { watermark, output_watermark: output, processing_watermark: processing, stages } = status;
+  $("progress").hidden = !stages.length;
   tile("watermark", clock(watermark), [
     millis(watermark) === null ? "" : `${watermark.slice(0, 10)} UTC`,
-    millis(output) === null ? "" : `output at ${clock(output)}, delay ${duration(status.watermark_delay_seconds)}`,
+    millis(output) === null ? "" : `output ${clock(output)}`,
+    millis(output) === null ? "" : `output delay ${duration(status.watermark_delay_seconds)}`,
   ]);
   tile("data-lag", duration(status.data_lag_seconds), [], samples.map((s) => s.dataLag));
   tile("system-lag", duration(status.system_lag_seconds), [processing ? `all work done up to ${clock(processing).slice(0, 8)}` : ""], samples.map((s) => s.systemLag));
 
   const limit = sum(stages, (s) => s.state_limit_bytes ?? 0);
   tile("state", count(sum(stages, (s) => s.open_windows)), [
-    `${bytes(sum(stages, (s) => s.state_bytes))} of ${limit ? bytes(limit) : "state"}`,
+    `state ${bytes(sum(stages, (s) => s.state_bytes))}` + (limit ? ` of ${bytes(limit)}` : ""),
     `${count(sum(Object.values(status.firings), (n) => n))} results written`,
   ]);
 }
@@ -132,7 +134,7 @@ function renderRates() {
       return (1000 * (sample.records[outcome] - before.records[outcome])) / (sample.at - before.at);
     });
     const reasons = Object.entries(status.records.invalid_by_reason ?? {}).filter(([, n]) => outcome === "invalid" && n > 0);
-    const total = `${count(status.records[outcome])} since start` + reasons.map(([reason, n]) => ` · ${reason} ${short(n)}`).join("");
+    const total = `${count(status.records[outcome])} since start` + reasons.map(([reason, n]) => ` · ${reason}\u00a0${short(n)}`).join("");
     tile(outcome, rates.length ? `${short(rates.at(-1))}/s` : "–", [total], rates);
   }
 }

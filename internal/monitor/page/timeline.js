@@ -26,7 +26,7 @@ export function ranked(view) {
 }
 
 export function drawTimeline(element, view, partitions) {
-  const width = element.clientWidth;
+  const width = Math.max(element.clientWidth, 200);
   const narrow = width < 560;
   const few = partitions.length <= ALL_ROWS;
   // Rows that keep their places are easier to watch.
@@ -64,11 +64,13 @@ function newAxis(mark, windows, partitions, left, right) {
   const least = times.reduce((a, b) => Math.min(a, b));
   const most = times.reduce((a, b) => Math.max(a, b));
   const margin = Math.max((most - least) * 0.04, 500);
-  const wanted = (most - least + 2 * margin) / Math.max(2, (right - left) / 110);
+  const wanted = (most - least + 2 * margin) / Math.max(3, (right - left) / 110);
   const step = STEPS.find((s) => s >= wanted) ?? Math.ceil(wanted / DAY) * DAY;
-  const from = Math.floor((least - margin) / step) * step;
-  const to = Math.ceil((most + margin) / step) * step;
-  const ticks = Array.from({ length: (to - from) / step + 1 }, (_, i) => from + i * step);
+  const grain = step / (right - left < 400 ? 5 : 2);
+  const from = Math.floor((least - margin) / grain) * grain;
+  const to = Math.ceil((most + margin) / grain) * grain;
+  const ticks = [];
+  for (let t = Math.ceil(from / step) * step; t <= to; t += step) ticks.push(t);
   const x = (t) => left + (right - left) * Math.min(1, Math.max(0, (t - from) / (to - from)));
   return { left, right, from, to, step, ticks, x };
 }

@@ -17,15 +17,10 @@ labels:
   helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- end }}
 
-{{/*
-A value as tidemark reads it. YAML takes a bare off for false, so false is
-written as off, which switches and limits both accept. toJson keeps a large
-number from turning into 1e+06.
-*/}}
+{{/* A value as tidemark reads it. toJson keeps a large number from turning into 1e+06. */}}
 {{- define "tidemark.value" -}}
 {{- if kindIs "slice" . }}{{ join "," . | quote }}
 {{- else if kindIs "string" . }}{{ quote . }}
-{{- else if kindIs "bool" . }}{{ ternary "true" "off" . | quote }}
 {{- else }}{{ toJson . | quote }}
 {{- end }}
 {{- end }}

@@ -94,3 +94,7 @@ func (l *loader) httpAddr() string {
 	}
 	return address
 }
+
+// HTTPAddr reads that one setting, for probes that must not depend on the
+// others. It is empty for off.
+func HTTPAddr(environ []string) string { return newLoader(environ).httpAddr() }

@@ -370,3 +370,8 @@ func FuzzLoad(f *testing.F) {
 		equal(t, "size", respelt.Windows.Size.NominalMs(), c.Windows.Size.NominalMs())
 	})
 }
+
+func TestHTTPAddrIgnoresOtherProblems(t *testing.T) {
+	equal(t, "default", HTTPAddr(environ("WINDOW=round|MAX_HOLD=5")), ":9310")
+	equal(t, "set", HTTPAddr(environ("SHARD=2|HTTP_ADDR='127.0.0.1:1'\r")), "127.0.0.1:1")
+}

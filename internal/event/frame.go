@@ -130,10 +130,10 @@ func (s *schemas) fromRegistry(f frame) error {
 		return invalidf(ReasonDecode, "the payload names schema %s, which the registry does not have", f.id)
 	case err != nil:
 		return err
-	case c.err != nil:
-		return undecodable(fmt.Sprintf("schema %s cannot be read as %s", f.id, c.format), c.err)
 	case c.format != s.format:
 		return invalidf(ReasonDecode, "schema %s is %s, but FORMAT is %s", f.id, c.format, s.format)
+	case c.err != nil:
+		return undecodable(fmt.Sprintf("schema %s cannot be read as %s", f.id, c.format), c.err)
 	}
 	return s.failure(s.forValue.write(c.codec, f))
 }

@@ -9,8 +9,7 @@ import (
 // FieldValue is a field of a payload, with the start of its value as text.
 type FieldValue struct {
 	Path, Value string
-	// TimeMs is the value as a time, if IsTime: it reads as one in this century.
-	TimeMs int64
+	// IsTime is set if the value reads as a time in this century.
 	IsTime bool
 }
 
@@ -46,7 +45,7 @@ func (d *Decoder) Fields() []FieldValue {
 			ms, cause := d.times.read(&v)
 			isTime := cause == "" && ms >= year2000Ms && ms < year2100Ms
 			if v.unwrap(); v.kind < object || isTime {
-				fields = append(fields, FieldValue{Path: path, Value: v.excerpt(), TimeMs: ms, IsTime: isTime})
+				fields = append(fields, FieldValue{Path: path, Value: v.excerpt(), IsTime: isTime})
 			} else if strings.Count(path, ".") < maxPathParts {
 				walk(path+".", v)
 			}

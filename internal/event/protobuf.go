@@ -1,6 +1,7 @@
 package event
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/binary"
@@ -47,6 +48,7 @@ func compileProtobuf(s Schema, message string) (codec, error) {
 		file := new(descriptorpb.FileDescriptorProto)
 		if raw, err := base64.StdEncoding.DecodeString(text); err == nil && proto.Unmarshal(raw, file) == nil {
 			file.Name = &name
+			fillJSONNames(file.GetMessageType())
 			return protocompile.SearchResult{Proto: file}, nil
 		}
 		return protocompile.SearchResult{Source: strings.NewReader(text)}, nil
@@ -71,6 +73,16 @@ func compileProtobuf(s Schema, message string) (codec, error) {
 		}
 	}
 	return nil, fmt.Errorf("it has no message %s, which SCHEMA_MESSAGE names; its first is %s", message, compiled.bare.FullName())
+}
+
+// fillJSONNames adds what generated code strips from a descriptor and the compiler insists on.
+func fillJSONNames(messages []*descriptorpb.DescriptorProto) {
+	for _, m := range messages {
+		for _, field := range m.GetField() {
+			field.JsonName = cmp.Or(field.JsonName, field.Name)
+		}
+		fillJSONNames(m.GetNestedType())
+	}
 }
 
 var errNoMessage = errors.New("it names a message that the schema does not have")

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // The image has no zone files.
@@ -123,6 +124,10 @@ func (t *timeReader) read(v *datum) (ms int64, cause string) {
 }
 
 func (t *timeReader) readText(b []byte, kind timeKind) (ms int64, cause string) {
+	if len(b) == 8 && b[0] == 0 && kind < rfc3339 {
+		// No text starts so: this is a header or key from Java's LongSerializer.
+		b = strconv.AppendUint(nil, binary.BigEndian.Uint64(b), 10)
+	}
 	b = bytes.TrimSpace(b)
 	switch kind {
 	case strftime:

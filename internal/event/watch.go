@@ -48,27 +48,32 @@ func (d *Decoder) Conclude() {
 		return
 	}
 	if w.invalid == w.records {
-		w.say("invalid", "all %d records so far are invalid: %s%s", w.records, w.firstInvalid.Summary, w.fieldsSeen())
+		advice := w.fieldsSeen()
+		if w.parsed == 0 && w.firstInvalid.Reason == ReasonDecode && d.options.Format == JSON {
+			advice = "; FORMAT may also be avro, protobuf, or raw to count records without reading them"
+		}
+		w.say("invalid", "all records so far (%d) are invalid: %s%s", w.records, w.firstInvalid.Summary, advice)
 		return
 	}
 	var absent []string
 	keyAbsent := false
 	for _, s := range slices.Concat(d.inPayload, d.outside) {
-		if !w.seen[s] && s.field != KafkaKey && !w.said["field "+s.field.String()] {
-			w.said["field "+s.field.String()] = true
-			absent = append(absent, s.field.String())
+		if w.seen[s] || s.field == KafkaKey {
+			continue
 		}
-		keyAbsent = keyAbsent || (w.said["field "+s.field.String()] && slices.Contains(d.keys, s))
+		absent = append(absent, s.field.String())
+		keyAbsent = keyAbsent || slices.Contains(d.keys, s)
 	}
 	switch {
 	case len(absent) > 0:
-		names := strings.Join(absent, ", ")
-		w.say("fields "+names, "none of %d records has the field %s; check its spelling, and that text in a condition is in quotes%s", w.records, names, w.fieldsSeen())
+		w.say("fields", "no record so far (of %d) has the field %s; check its spelling, and that text in a condition is in quotes%s",
+			w.records, strings.Join(absent, ", "), w.fieldsSeen())
 	case w.filtered > 0 && w.events == 0:
-		w.say("filter", "FILTER has let none of %d records through", w.records)
+		w.say("filter", "FILTER has let no record through so far (of %d)", w.records)
 	}
 	if len(d.keys) > 0 && w.events > 0 && w.keyed == 0 && !keyAbsent {
-		w.say("keys", "all %d events have a null key, so they form one group; set KEY_FIELDS to a field to group by, or to none%s", w.events, w.fieldsSeen())
+		w.say("keys", "all events so far (%d) have a null key, so they form one group; set KEY_FIELDS to a field to group by, or to none%s",
+			w.events, w.fieldsSeen())
 	}
 }
 

@@ -45,8 +45,9 @@ type Options struct {
 
 // Client is an event.Registry with a cache. It is safe for concurrent use.
 type Client struct {
-	api *sr.Client
-	now func() time.Time
+	api      *sr.Client
+	patience time.Duration
+	now      func() time.Time
 
 	mu      sync.Mutex
 	entries map[event.SchemaID]*entry
@@ -87,7 +88,7 @@ func New(o Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{api: api, now: time.Now, entries: map[event.SchemaID]*entry{}}, nil
+	return &Client{api: api, patience: patience, now: time.Now, entries: map[event.SchemaID]*entry{}}, nil
 }
 
 func (o Options) authorize(r *http.Request) error {
@@ -116,7 +117,7 @@ func (c *Client) Schema(id event.SchemaID) (event.Schema, error) {
 	select {
 	case <-e.done:
 		return e.schema, e.err
-	case <-time.After(patience):
+	case <-time.After(c.patience):
 		return event.Schema{}, fmt.Errorf("the schema registry has not yet answered for schema %s", id)
 	}
 }

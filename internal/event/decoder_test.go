@@ -1,0 +1,310 @@
+package event
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidemark-stream/tidemark/watermark"
+)
+
+func TestParseField(t *testing.T) {
+	for typed, want := range map[string]string{
+		" order.total ": "order.total", "$.items[0].price": "items.0.price", ".ts": "ts", "@timestamp": "@timestamp",
+		"Kafka:Key": "kafka:key", "kafka: timestamp": "kafka:timestamp", "HEADER:ce_Time": "header:ce_Time",
+		"xmlns:id": "xmlns:id", "`a[0]`": "a[0]", "": "", "kafka:offset": "", "header:": "", "a..b": "",
+	} {
+		if f, err := ParseField(typed); f.String() != want || (err != nil) != (want == "") {
+			t.Errorf("%q: got %q, %v", typed, f, err)
+		}
+	}
+	if must(ParseTimeField(" Clock")) != Clock || field("clock") == Clock {
+		t.Error("clock should be special as a time field only")
+	}
+}
+
+func TestPayloads(t *testing.T) {
+	o := Options{TimeField: field("ts"), Values: []ValueSpec{sumOf("a.b"), firstOf("list.1")}}
+	expect(t, o,
+		example{payload(`{"ts":1,"a":{"b":2},"list":[0,{"x": 1}]}`), `data t=1000 2 {"x":1}`},
+		example{payload(`{"ts":1}`), "data t=1000 null null"},
+		example{payload(`{"a.b":3,"ts":1,"list":{"1":"one"}}`), `data t=1000 3 "one"`},
+		example{payload(`{"a":{"b":2},"a.b":3,"ts":1}`), "data t=1000 2 null"},
+		example{payload(`{"a.b":3,"a":{"b":2},"ts":1}`), "data t=1000 2 null"},
+		example{payload(`{"ts":1,"ts":2,"a":{"b":{"double":1.50}}}`), "data t=2000 1.5 null"},
+		example{payload("\uFEFF {\"ts\":1}\r\n"), "data t=1000 null null"},
+		example{payload("\x00\x00\x00\x00\x07{\"ts\":1}"), "data t=1000 null null"},
+		example{payload(`{"ts":1,"pad":"` + strings.Repeat("x", pageSize) + `","a.b":4}`), "data t=1000 4 null"},
+		example{Record{}, "tombstone"},
+		example{payload(``), "invalid decode"},
+		example{payload(`{"ts":1}}`), "invalid decode"},
+		example{payload(`null`), "invalid time"},
+		example{payload(`{"ts":1,"a.b":true}`), "invalid value"},
+		example{payload(`{"ts":1,"a.b":"1,5"}`), "invalid value"},
+		example{payload(`{"ts":1,"a.b":1e999}`), "invalid value"},
+	)
+	expect(t, Options{Format: Raw, TimeField: Clock, Values: []ValueSpec{{}}},
+		example{payload("anything"), "data t=7 true"}, example{Record{}, "tombstone"})
+}
+
+func TestDocumentsAroundTheSizeOfAPage(t *testing.T) {
+	d := must(NewDecoder(Options{TimeField: field("a-name-of-more-than-24-bytes")}))
+	for size := pageSize - 40; size < pageSize+80; size++ {
+		const head, tail = `{"pad":"`, `","a-name-of-more-than-24-bytes":12}`
+		doc := head + strings.Repeat("x", size-len(head+tail)) + tail
+		for cut, want := range map[int]string{0: "data t=12000", 1: "invalid decode", len(tail) - 1: "invalid decode", len(tail): "invalid decode"} {
+			if got := outcome(d, payload(doc[:size-cut])); got != want {
+				t.Fatalf("%d bytes less %d: got %s", size, cut, got)
+			}
+		}
+	}
+}
+
+func TestBlanksAreLeftOutWhereANumberIsWanted(t *testing.T) {
+	expect(t, Options{Values: []ValueSpec{countOf("n"), sumOf("n"), countOf("s"), firstOf("s")}},
+		example{payload(`{"n":"-","s":"-"}`), `data t=1 null null true "-"`},
+		example{payload(`{"n":"","s":""}`), `data t=1 null null true ""`},
+		example{payload(`{"n":" 2.50 ","s":"007"}`), `data t=1 true 2.5 true "007"`},
+		example{payload(`{"n":null,"s":null}`), `data t=1 null null null null`},
+	)
+}
+
+func TestLimits(t *testing.T) {
+	nested := func(depth int) Record {
+		return payload(`{"a":` + strings.Repeat("[", depth-1) + strings.Repeat("]", depth-1) + "}")
+	}
+	with := func(name string, size int) Record {
+		return payload(`{"` + name + `":"` + strings.Repeat("x", size) + `"}`)
+	}
+	d := must(NewDecoder(Options{KeyFields: fields("k"), Values: []ValueSpec{firstOf("v")}}))
+	const overhead = len(`{"p":""}`)
+	for name, pair := range map[string][2]Record{
+		"nesting": {nested(MaxNesting), nested(MaxNesting + 1)},
+		"key":     {with("k", MaxKeyBytes), with("k", MaxKeyBytes+1)},
+		"text":    {with("v", MaxTextBytes), with("v", MaxTextBytes+1)},
+		"record":  {with("p", MaxRecordBytes-overhead), with("p", MaxRecordBytes-overhead+1)},
+	} {
+		if at, past := outcome(d, pair[0]), outcome(d, pair[1]); !strings.HasPrefix(at, "data") || past != "invalid too_large" {
+			t.Errorf("%s: at the limit %.40s, past it %.40s", name, at, past)
+		}
+	}
+}
+
+func TestKeys(t *testing.T) {
+	keyed := func(key string) Record { return Record{TimestampMs: 1, Key: []byte(key), Value: []byte("{}")} }
+	expect(t, Options{KeyFields: fields("kafka:key")},
+		example{keyed("a\"\n"), `data t=1 key="a\"\n"`},
+		example{keyed(""), `data t=1 key=""`},
+		example{payload("{}"), `data t=1 key=null`},
+		example{keyed("\xff"), `data t=1 key="/w=="(base64)`},
+		example{keyed("\xfe"), `data t=1 key="/g=="(base64)`},
+		example{keyed("\x00\x00\x00\x00\x05\"a\""), `data t=1 key="a"`},
+		example{keyed("\x00\x00\x00\x00\x06{\"id\":1}"), `data t=1 key="{\"id\":1}"`},
+		example{keyed("\x00\x00\x00\x00\x01123"), `data t=1 key="\u0000\u0000\u0000\u0000\u0001123"`},
+		example{keyed(`{"schema":{"type":"int32"},"payload":42}`), `data t=1 key="42"`},
+		example{keyed(`{"schema":null,"payload":null}`), `data t=1 key=null`},
+	)
+	expect(t, Options{KeyFields: fields("a", "header:h")},
+		example{Record{TimestampMs: 1, Value: []byte(`{"a":42}`), Headers: headers("h", "old", "h", "")}, `data t=1 key={"a":"42","header:h":""}`},
+		example{payload(`{"a":{"$oid":"5f"}}`), `data t=1 key={"a":"5f","header:h":null}`},
+		example{Record{TimestampMs: 1, Value: []byte(`{"a":true}`), Headers: headers("h", "\xff")}, `data t=1 key={"a":"dHJ1ZQ==","header:h":"/w=="}(base64)`},
+		example{payload(`{"a":{"id":1}}`), "invalid key"},
+		example{payload(`{"a":[]}`), "invalid key"},
+	)
+}
+
+// State holds these bytes, so a change here loses every user's open windows.
+func TestKeyEncodingIsStable(t *testing.T) {
+	for _, c := range []struct{ fields, payload, stored, kafka string }{
+		{"a", `{}`, "", "(null)"},
+		{"a", `{"a":""}`, "\xff", ""},
+		{"a", `{"a":"x"}`, "x", "x"},
+		{"a", "{\"a\":\"\xfe\"}", "\xff\xfe", "\xfe"},
+		{"a b", `{"a":"x"}`, "\xfe\x01a\x02x\x01b\x00", `{"a":"x","b":null}`},
+		{"a b", `{"a":"","b":"x"}`, "\xfe\x01a\x01\x01b\x02x", `{"a":"","b":"x"}`},
+	} {
+		r, e := payload(c.payload), new(Event)
+		must(0, must(NewDecoder(Options{KeyFields: fields(strings.Fields(c.fields)...)})).Decode(&r, 0, e))
+		kafka, null := AppendKafkaKey(nil, e.Key)
+		if null {
+			kafka = []byte("(null)")
+		}
+		if string(e.Key) != c.stored || string(kafka) != c.kafka {
+			t.Errorf("%s: stored as %q, Kafka key %q", c.payload, e.Key, kafka)
+		}
+	}
+}
+
+func TestTimesOutsideThePayload(t *testing.T) {
+	expect(t, Options{TimeFormat: must(ParseTimeFormat("unix_s"))},
+		example{payload("{}"), "data t=1"}, example{Record{TimestampMs: -1, Value: []byte("{}")}, "invalid time"})
+	expect(t, Options{TimeField: field("header:ce_time")},
+		example{Record{Value: []byte("{}"), Headers: headers("ce_time", "1970-01-01T00:00:02Z")}, "data t=2000"},
+		example{Record{Value: []byte("{}"), Headers: headers("ce_time", "\x00\x00\x01\x9c\xeb\xab\x7d\x95")}, "data t=1773480410517"},
+		example{payload("{}"), "invalid time"})
+}
+
+func TestPunctuation(t *testing.T) {
+	expect(t, Options{TimeField: field("ts"), WatermarkField: field("w"), Filter: must(ParseExpr("x == null"))},
+		example{payload(`{"ts":1}`), "data t=1000"},
+		example{payload(`{"ts":1,"w":false}`), "data t=1000"},
+		example{payload(`{"ts":1,"w":true}`), "data t=1000 mark=1001"},
+		example{payload(`{"ts":1,"w":"true","x":1}`), "filtered t=1000 mark=1001"},
+		example{payload(`{"ts":1,"w":5}`), "data t=1000 mark=5000"},
+		example{payload(`{"w":5}`), "marker mark=5000"},
+		example{Record{}, "tombstone"},
+		example{payload(`{"w":true}`), "invalid time"},
+		example{payload(`{"ts":1,"w":"soon"}`), "invalid time"},
+	)
+	expect(t, Options{WatermarkField: field("header:w")},
+		example{Record{Headers: headers("w", "5")}, "marker mark=5000"},
+		example{Record{TimestampMs: 3, Headers: headers("w", "true")}, "marker mark=4"},
+	)
+}
+
+func TestUpstreamWatermarks(t *testing.T) {
+	mark := func(at, writer string) Record {
+		return Record{Headers: headers(watermarkHeader, at, writerHeader, writer)}
+	}
+	const second = "1970-01-01T00:00:01.000Z"
+	expect(t, Options{Upstream: true},
+		example{mark(second, "2/4"), "marker mark=1000 by=2/4"},
+		example{mark("9999-12-31T23:59:59.999Z", "1/1"), fmt.Sprint("marker mark=", watermark.End, " by=1/1")},
+		example{Record{Headers: headers(watermarkHeader, second)}, "marker mark=1000"},
+		example{Record{TimestampMs: 1, Value: []byte("{}"), Headers: headers(watermarkHeader, second)}, "data t=1"},
+		example{Record{}, "tombstone"},
+		example{mark("soon", "1/1"), "invalid time"},
+		example{mark(second, "5/4"), "invalid decode"},
+	)
+	expect(t, Options{}, example{mark(second, "1/1"), "tombstone"})
+}
+
+func TestConnectEnvelopes(t *testing.T) {
+	envelope := func(timeType, amountType, row string) Record {
+		return payload(fmt.Sprintf(`{"schema":{"type":"struct","fields":[{"type":"struct","field":"after","fields":[
+			{"field":"at","type":"int64","name":%q},{"field":"amount",%s}]}]},"payload":{"after":%s}}`, timeType, amountType, row))
+	}
+	decimal := func(scale int) string {
+		return fmt.Sprintf(`"type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"%d"}`, scale)
+	}
+	const micros, variable = "io.debezium.time.MicroTimestamp", `"type":"struct","name":"io.debezium.data.VariableScaleDecimal"`
+	for _, prefix := range []string{"", "payload."} {
+		expect(t, Options{TimeField: field(prefix + "after.at"), Values: []ValueSpec{sumOf(prefix + "after.amount")}},
+			example{envelope(micros, decimal(2), `{"at":5000,"amount":"MsM="}`), "data t=5 129.95"},
+			example{envelope(micros, decimal(3), `{"at":5000,"amount":"/5w="}`), "data t=5 -0.1"},
+			example{envelope(micros, decimal(0), `{"at":5000,"amount":"1234"}`), "data t=5 -2658824"},
+			example{envelope(micros, decimal(1), `{"at":5000,"amount":"/wAAAAAAAAAA"}`), "data t=5 -1844674407370955161.6"},
+			example{envelope(micros, decimal(2), `{"at":5000,"amount":1.25}`), "data t=5 1.25"},
+			example{envelope(micros, decimal(2), `{"at":5000,"amount":null}`), "data t=5 null"},
+			example{envelope(micros, decimal(2), `{"at":5000,"amount":"?"}`), "invalid value"},
+			example{envelope("io.debezium.time.Date", variable, `{"at":2,"amount":{"scale":1,"value":"MsM="}}`), "data t=172800000 1299.5"},
+			example{envelope("", `"type":"string"`, `{"at":2,"amount":"1234"}`), "data t=2000 1234"},
+			example{payload(`{"schema":null,"payload":{"after":{"at":2}}}`), "data t=2000 null"},
+			example{payload(`{"schema":null,"payload":null}`), "tombstone"},
+		)
+	}
+	expect(t, Options{TimeField: field("ts")},
+		example{payload(`{"payload":{"ts":1}}`), "invalid time"},
+		example{payload(`{"schema":"v1","payload":{"ts":1},"ts":2}`), "data t=2000"},
+		example{payload(`{"schema":null,"payload":null,"ts":2}`), "data t=2000"},
+	)
+}
+
+func TestAvroFromALocalSchema(t *testing.T) {
+	schema := func(text string) Options {
+		return Options{Format: Avro, Schema: &Schema{Text: text}, Values: []ValueSpec{firstOf("a")}}
+	}
+	record := func(fields string) Options { return schema(`{"type":"record","name":"R","fields":[` + fields + `]}`) }
+	expect(t, record(`{"name":"z","type":"int"},{"name":"a","type":"string"}`),
+		example{payload("\x02\x08text"), `data t=1 "text"`},
+		example{payload("\x00\x08text"), `data t=1 "text"`},
+		example{payload("\x00\x00\x00\x00\x09\x02\x08text"), `data t=1 "text"`},
+		example{payload("\x02\x0atext"), "invalid decode"},
+		example{payload("\x02\x01"), "invalid decode"},
+	)
+	expect(t, record(`{"name":"a","type":{"type":"array","items":"null"}}`),
+		example{payload("\x03\x00\x02\x00"), "data t=1 [null,null,null]"},
+		example{payload("\xfe\xff\xff\xff\xff\x7f\x00"), "invalid too_large"},
+	)
+	expect(t, record(`{"name":"a","type":["null","R"]}`),
+		example{payload("\x02\x00"), `data t=1 {"a":null}`},
+		example{payload(strings.Repeat("\x02", MaxNesting+1) + "\x00"), "invalid too_large"},
+		example{payload("\x04"), "invalid decode"},
+	)
+	expect(t, record(`{"name":"a","type":{"type":"record","name":"VariableScaleDecimal","namespace":"io.debezium.data",
+		"fields":[{"name":"scale","type":"int"},{"name":"value","type":"bytes"}]}}`),
+		example{payload("\x04\x04\x32\xc3"), "data t=1 129.95"})
+	for _, o := range []Options{schema("{"), {Format: Avro}, {Format: Raw, TimeField: field("ts")}} {
+		if _, err := NewDecoder(o); err == nil {
+			t.Errorf("%+v was accepted", o)
+		}
+	}
+}
+
+func TestOnlyTheMessageQuotesThePayload(t *testing.T) {
+	d := must(NewDecoder(Options{TimeField: field("ts"), KeyFields: fields("k"), Filter: must(ParseExpr("!(f > 1)")), Values: []ValueSpec{sumOf("v")}}))
+	for name, doc := range map[string]string{
+		"ts": `{"ts":"secret"}`, "k": `{"ts":1,"k":["secret"]}`, "v": `{"ts":1,"v":"secret"}`, "f": `{"ts":1,"f":"secret"}`,
+	} {
+		r := payload(doc)
+		bad := AsInvalid(d.Decode(&r, 0, new(Event)))
+		if !strings.Contains(bad.Message, "secret") || strings.Contains(bad.Error(), "secret") || !strings.HasPrefix(bad.Summary, "field "+name+" ") {
+			t.Errorf("got %#v", bad)
+		}
+	}
+}
+
+func TestWarnings(t *testing.T) {
+	const good = `{"ts":1773480413589,"user":{"id":"secret"},"amount":1}`
+	ts := field("ts")
+	for _, c := range []struct {
+		options   Options
+		doc, want string
+	}{
+		{Options{TimeField: ts, KeyFields: fields("user.id")}, good, ""},
+		{Options{TimeField: field("time")}, good, "are invalid: field time is missing; fields seen: ts, user.id, amount"},
+		{Options{TimeField: ts, KeyFields: fields("usr"), Values: []ValueSpec{sumOf("amout")}}, good, "has the field usr, amout; "},
+		{Options{TimeField: ts, KeyFields: fields("kafka:key")}, good, "have a null key"},
+		{Options{TimeField: ts, KeyFields: fields("k")}, `{"ts":1773480413589,"k":null}`, "have a null key"},
+		{Options{TimeField: ts, Filter: must(ParseExpr("amount > 1"))}, good, "FILTER has let no record"},
+		{Options{TimeField: ts, Filter: must(ParseExpr("user.id == eu"))}, good, "has the field eu; "},
+		{Options{TimeField: ts, TimeFormat: must(ParseTimeFormat("unix_ms"))}, `{"ts":1773480413}`, "in the year 1970; if that is wrong, set TIME_FORMAT"},
+		{Options{TimeField: ts}, `{"ts":1773480413,"before":null,"after":{},"op":"u"}`, "changelog"},
+		{Options{TimeField: ts}, `{"ts":1773480413,"before":null,"after":{},"op":"c"}`, ""},
+	} {
+		for _, count := range []int{2, 2 * verdictAfter} {
+			d := must(NewDecoder(c.options))
+			var warnings []string
+			for range count {
+				outcome(d, payload(c.doc))
+				if count < verdictAfter {
+					d.Conclude()
+				}
+				warnings = append(warnings, d.Warnings()...)
+			}
+			if all := strings.Join(warnings, "\n"); len(warnings) != min(len(c.want), 1) || !strings.Contains(all, c.want) || strings.Contains(all, "secret") {
+				t.Errorf("after %d records, want one warning with %q, got %q", count, c.want, warnings)
+			}
+		}
+	}
+}
+
+func TestFieldsAndSuggestedTime(t *testing.T) {
+	d := must(NewDecoder(Options{}))
+	for doc, want := range map[string]string{
+		`{"id":1773480413,"updated_at":"2026-03-14","@timestamp":1773480413589}`:             "@timestamp",
+		`{"schema":null,"payload":{"ts_ms":1773480413589,"source":{"ts_ms":1773480413589}}}`: "source.ts_ms",
+		`{"seen":{"$date":"2026-03-14T09:26:53Z"}}`:                                          "seen",
+		`{"id":1773480413,"time":12}`:                                                        "",
+		`not json`:                                                                           "",
+	} {
+		if outcome(d, payload(doc)); SuggestTimeField(d.Fields()) != want {
+			t.Errorf("%s: got %q from %v", doc, SuggestTimeField(d.Fields()), d.Fields())
+		}
+	}
+	outcome(d, payload(`{"a":{"b":"x"},"items":[{"price":2},{"price":3}]}`))
+	if got := d.Fields(); !slices.Equal(got, []FieldValue{{Path: "a.b", Value: `"x"`}, {Path: "items.0.price", Value: "2"}}) {
+		t.Errorf("got %v", got)
+	}
+}

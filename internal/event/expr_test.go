@@ -1,0 +1,92 @@
+package event
+
+import (
+	"strings"
+	"testing"
+)
+
+const filterEvent = `{"status":503,"code":"404","region":"eu","ok":true,"none":null,"dash":"-","big":9007199254740993,
+	"path":"/api/v1","user-agent":"x","my name":1,"tags":["a"],"limit":600}`
+
+var conditions = map[string][]string{
+	"data": {
+		`status >= 500 && region == "eu"`, `status>=500 AND region='eu'`, `code == 404`, `code < 1e3`, `status == "503.0"`, `status < limit`,
+		`big > 9007199254740992`, `region != 5`, `region < "fr"`, `ok`, `ok == "true"`, `!absent`, `not (absent == 1)`, `none == null`,
+		`absent is null`, `region is not null`, `status in [500, 503]`, `region IN ('us','eu')`, `region not in ["us"]`, `status in[503]`,
+		`path startsWith "/api"`, `path ends_with "v1"`, `path contains "pi/"`, `path matches "^/api/v\d$"`, `user-agent == “x”`,
+		"`my name` == 1", `tags[0] == "a"`, `header:h == 7`, `kafka:timestamp > 0`, `absent > 1 || ok && status > -1`, `ok || region > 1`,
+		`region == "\u0065u"`, `500 <= status`,
+	},
+	"filtered": {
+		`absent == 1`, `absent != 1`, `none != 1`, `none < 1`, `absent not in [1]`, `dash > 0`, `dash != 0`, `region == 5`, `code == "404.0"`,
+		`absent == none`, `status > null`, `(absent > 1 || ok) && status < 0`, `!ok`, `status`, `region == "EU"`, `absent contains ""`, `tags == 1`,
+	},
+	"invalid": {`region > 5`, `ok >= 1`, `tags < "a"`, `status > "many"`, `!(region > 5)`},
+}
+
+func judge(e *Expr) string {
+	d := must(NewDecoder(Options{Filter: e}))
+	return outcome(d, Record{TimestampMs: 1, Value: []byte(filterEvent), Headers: headers("h", "7")})
+}
+
+func TestConditions(t *testing.T) {
+	for want, list := range conditions {
+		for _, condition := range list {
+			if e, err := ParseExpr(condition); err != nil {
+				t.Errorf("%s: %v", condition, err)
+			} else if got := judge(e); got != want+" t=1" && got != want+" "+ReasonFilter {
+				t.Errorf("%s: got %s, want %s", condition, got, want)
+			}
+		}
+	}
+}
+
+func TestConditionsRefused(t *testing.T) {
+	for condition, want := range map[string]string{
+		``: "expected a field", `a ==`: "at the end", `a == "x`: "closing quote", `(a == 1`: "closing parenthesis", `a == 1)`: "&&, || or the end",
+		`a * 2 > 1`: "a comparison", `a & b`: "a comparison", `a in 1`: "a list", `a in [1`: "a comma", `a matches "("`: "missing closing",
+		`"status" == 500`: "names no field", `a > 5xx`: "not a number", `a == 1 and or b`: "before", `a < b < c`: "&&, || or the end",
+		strings.Repeat("(", 200): "nested",
+	} {
+		if _, err := ParseExpr(condition); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", condition, err, want)
+		}
+	}
+}
+
+// State names an aggregate by this spelling.
+func TestCanonicalSpelling(t *testing.T) {
+	const want = "!(a == true) && (b != 1.5 || `c d` in [\"x\", null])"
+	if got := must(ParseExpr("NOT a and(b<>1.50 or `c d` in ('x',nil))")).String(); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestWhereGuardsOneValue(t *testing.T) {
+	errors, sum := ValueSpec{Where: must(ParseExpr("status >= 500"))}, sumOf("v")
+	sum.Where = must(ParseExpr(`unit == "ms"`))
+	expect(t, Options{Values: []ValueSpec{{}, errors, sum}},
+		example{payload(`{"status":500,"unit":"ms","v":2}`), "data t=1 true true 2"},
+		example{payload(`{"status":200,"v":"n/a"}`), "data t=1 true null null"},
+		example{payload(`{"status":"bad"}`), "invalid filter"},
+	)
+}
+
+// FuzzExpr wants the canonical spelling to parse to itself and to mean the same.
+func FuzzExpr(f *testing.F) {
+	for _, list := range conditions {
+		for _, condition := range list {
+			f.Add(condition)
+		}
+	}
+	f.Fuzz(func(t *testing.T, condition string) {
+		e, err := ParseExpr(condition)
+		if err != nil || strings.Count(e.String(), "(") > maxExprNesting/4 {
+			return
+		}
+		again, err := ParseExpr(e.String())
+		if err != nil || again.String() != e.String() || judge(again) != judge(e) {
+			t.Fatalf("%q is spelled %q, which gives %q, %v", condition, e, again, err)
+		}
+	})
+}

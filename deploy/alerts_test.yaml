@@ -55,9 +55,9 @@ tests:
   - name: a slow clock holds back, and a backlog does not
     interval: 1m
     input_series:
-      - series: tidemark_watermark_holder_behind_seconds{instance="clock",stage="windows",shard="0",topic="events",partition="317"}
+      - series: tidemark_data_lag_seconds{instance="clock",stage="windows",shard="0"}
         values: 600x20
-      - series: tidemark_watermark_holder_behind_seconds{instance="backlog",stage="windows",shard="0",topic="events",partition="317"}
+      - series: tidemark_data_lag_seconds{instance="backlog",stage="windows",shard="0"}
         values: 600x20
       - series: tidemark_watermark_hold{instance="clock",stage="windows",shard="0",cause="old_timestamps"}
         values: 1x20
@@ -65,12 +65,12 @@ tests:
         values: 0x20
     alert_rule_test:
       - eval_time: 15m
-        alertname: TidemarkPartitionHoldsBack
+        alertname: TidemarkOldTimestamps
         exp_alerts:
           - exp_labels: {severity: warning, instance: clock, stage: windows, shard: "0"}
             exp_annotations:
-              summary: One partition holds shard 0 on clock 10m 0s behind the others.
-              runbook: docs/runbook.md#tidemarkpartitionholdsback
+              summary: Old timestamps delay shard 0 on clock by 10m 0s.
+              runbook: docs/runbook.md#tidemarkoldtimestamps
 
   - name: system lag counts when it lasts
     interval: 1m
@@ -157,16 +157,18 @@ tests:
               summary: A shard of gone has no active replica.
               runbook: docs/runbook.md#tidemarknoactivereplica
 
-  - name: state is near its limit only if it has one
+  - name: a replica's shards share its limit, if it has one
     interval: 1m
     input_series:
       - series: tidemark_state_bytes{instance="full",stage="windows",shard="0"}
-        values: 90x10
-      - series: tidemark_state_limit_bytes{instance="full",stage="windows",shard="0"}
+        values: 50x10
+      - series: tidemark_state_bytes{instance="full",stage="windows",shard="1"}
+        values: 40x10
+      - series: tidemark_state_limit_bytes{instance="full"}
         values: 100x10
       - series: tidemark_state_bytes{instance="half",stage="windows",shard="0"}
         values: 50x10
-      - series: tidemark_state_limit_bytes{instance="half",stage="windows",shard="0"}
+      - series: tidemark_state_limit_bytes{instance="half"}
         values: 100x10
       - series: tidemark_state_bytes{instance="unlimited",stage="windows",shard="0"}
         values: 900x10
@@ -174,7 +176,7 @@ tests:
       - eval_time: 8m
         alertname: TidemarkStateNearLimit
         exp_alerts:
-          - exp_labels: {severity: warning, instance: full, stage: windows, shard: "0"}
+          - exp_labels: {severity: warning, instance: full}
             exp_annotations:
-              summary: The state of shard 0 on full is at 90% of its limit.
+              summary: The state on full is at 90% of its limit.
               runbook: docs/runbook.md#tidemarkstatenearlimit

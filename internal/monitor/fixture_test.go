@@ -61,6 +61,7 @@ func sharded() status.Snapshot {
 		p.State, p.WatermarkMs = status.PartitionActive, ago(behind)
 		return status.Stage{
 			Kind: kind, Shard: shard, Role: status.Active, Partitions: []status.Partition{p},
+			StateBytes: 1000, StateLimitBytes: 9000,
 			WatermarkMs: ago(behind), OutputWatermarkMs: ago(behind), ProcessingWatermarkMs: ago(systemLag),
 			HeldBy: &status.Hold{Topic: "events", Partition: int32(shard), Cause: status.Backlog, Reason: string(kind)},
 		}

@@ -55,7 +55,7 @@ var (
 	holderBehind        = describe("watermark_holder_behind_seconds", "How far the partition that holds the watermark is behind the leading one.", "stage", "shard", "topic", "partition")
 	openWindows         = describe("open_windows", "Open cells (key and slice) or sessions.", "stage", "shard")
 	stateBytes          = describe("state_bytes", "Memory that open windows take.", "stage", "shard")
-	stateLimitBytes     = describe("state_limit_bytes", "The stage's share of MAX_STATE.", "stage", "shard")
+	stateLimitBytes     = describe("state_limit_bytes", "MAX_STATE, which the replica's stages share.")
 
 	partitionWatermark = describe("partition_watermark_timestamp_seconds", "The partition's watermark.", "topic", "partition")
 	partitionLag       = describe("partition_lag_records", "Offsets that are not committed yet.", "topic", "partition")
@@ -91,6 +91,9 @@ func (out scrape) replica(r report) {
 	out.gauge(buildInfo, 1, r.Version, runtime.Version())
 	out.gauge(isReady, oneIf(r.Ready))
 	choice(out, role, roles, r.Role)
+	if r.StateLimitBytes > 0 {
+		out.gauge(stateLimitBytes, float64(r.StateLimitBytes))
+	}
 
 	var active float64
 	for _, st := range r.Stages {
@@ -136,9 +139,6 @@ func (out scrape) stage(s stage) {
 	out.duration(watermarkDelay, s.WatermarkDelay, kind, shard)
 	out.gauge(openWindows, float64(s.OpenWindows), kind, shard)
 	out.gauge(stateBytes, float64(s.StateBytes), kind, shard)
-	if s.StateLimitBytes > 0 {
-		out.gauge(stateLimitBytes, float64(s.StateLimitBytes), kind, shard)
-	}
 
 	var cause status.Cause
 	if h := s.HeldBy; h != nil {

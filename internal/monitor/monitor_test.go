@@ -85,6 +85,7 @@ func TestStatusJSON(t *testing.T) {
 		"the slowest windows stage speaks, but any stage raises the system lag": {sharded(), map[string]string{
 			"watermark": `"2026-01-01T10:10:40.000Z"`, "held_by.partition": "1", "held_by.reason": `"windows"`, "system_lag_seconds": "9",
 			"partitions.0.partition": "0", "partitions.1.topic": `"events"`, "partitions.2": "absent",
+			"state_bytes": "4000", "state_limit_bytes": "9000",
 			"stages.3.shard": "1", "stages.3.partitions.0.topic": `"orders.keyed"`,
 		}},
 		"a restoring shard makes the least watermark unknown": {restoring, map[string]string{"watermark": "null"}},

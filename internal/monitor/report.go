@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-stream/tidemark/internal/output"
 	"github.com/tidemark-stream/tidemark/internal/status"
 	"github.com/tidemark-stream/tidemark/watermark"
 )
@@ -21,11 +22,13 @@ type report struct {
 	Warnings []string    `json:"warnings"`
 	Shards   int         `json:"shards"`
 	progress
-	Records    records     `json:"records"`
-	Firings    firings     `json:"firings"`
-	Recoveries int64       `json:"recoveries"`
-	Partitions []partition `json:"partitions"`
-	Stages     []stage     `json:"stages"`
+	StateBytes      int64       `json:"state_bytes"`
+	StateLimitBytes int64       `json:"state_limit_bytes,omitempty"`
+	Records         records     `json:"records"`
+	Firings         firings     `json:"firings"`
+	Recoveries      int64       `json:"recoveries"`
+	Partitions      []partition `json:"partitions"`
+	Stages          []stage     `json:"stages"`
 }
 
 // progress is how far a stage has come. What is not known yet is nil.
@@ -59,10 +62,9 @@ type stage struct {
 	Shard int              `json:"shard"`
 	Role  status.Role      `json:"role"`
 	progress
-	OpenWindows     int64       `json:"open_windows"`
-	StateBytes      int64       `json:"state_bytes"`
-	StateLimitBytes int64       `json:"state_limit_bytes,omitempty"`
-	Partitions      []partition `json:"partitions"`
+	OpenWindows int64       `json:"open_windows"`
+	StateBytes  int64       `json:"state_bytes"`
+	Partitions  []partition `json:"partitions"`
 }
 
 type partition struct {
@@ -106,7 +108,7 @@ func newReport(s status.Snapshot, version string, now time.Time) report {
 		st := &s.Stages[i]
 		view := stage{
 			Kind: st.Kind, Shard: st.Shard, Role: st.Role, progress: newProgress(st, nowMs),
-			OpenWindows: st.OpenWindows, StateBytes: st.StateBytes, StateLimitBytes: st.StateLimitBytes,
+			OpenWindows: st.OpenWindows, StateBytes: st.StateBytes,
 			Partitions: make([]partition, len(st.Partitions)),
 		}
 		for j, p := range st.Partitions {
@@ -116,6 +118,8 @@ func newReport(s status.Snapshot, version string, now time.Time) report {
 			}
 		}
 		r.Stages = append(r.Stages, view)
+		r.StateBytes += st.StateBytes
+		r.StateLimitBytes = max(r.StateLimitBytes, st.StateLimitBytes) // one limit, shared by all stages
 		if st.Kind == status.Windows && st.Role != status.Standby && slower(st, slowest) {
 			slowest, r.progress = st, view.progress
 		}
@@ -190,9 +194,7 @@ func timeAt(ms int64) *time3339 {
 	return new(min(max(time3339(ms), firstTime), lastTime))
 }
 
-func (t time3339) String() string {
-	return time.UnixMilli(int64(t)).UTC().Format("2006-01-02T15:04:05.000Z")
-}
+func (t time3339) String() string { return output.Time(int64(t)) }
 
 func (t time3339) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
 

@@ -31,6 +31,9 @@ func writeText(out io.Writer, r report) error {
 	if len(r.Stages) > 0 {
 		t.progress(r.progress)
 	}
+	if r.StateLimitBytes > 0 {
+		t.row("state", bytesText(r.StateBytes)+" of "+bytesText(r.StateLimitBytes))
+	}
 	t.row("records", describeRecords(r.Records))
 	t.row("results", fmt.Sprintf("%d on time, %d early, %d late", r.Firings.OnTime, r.Firings.Early, r.Firings.Late))
 	t.stages(r.Stages)
@@ -82,11 +85,7 @@ func (t table) stages(stages []stage) {
 	t.row()
 	t.row("SHARD", "STAGE", "ROLE", "WATERMARK", "SYSTEM LAG", "OPEN WINDOWS", "STATE")
 	for _, s := range stages {
-		state := fmt.Sprintf("%.1f MiB", float64(s.StateBytes)/(1<<20))
-		if s.StateLimitBytes > 0 {
-			state += fmt.Sprintf(" (%d%% of its limit)", 100*s.StateBytes/s.StateLimitBytes)
-		}
-		t.row(s.Shard, s.Kind, s.Role, timeText(s.Watermark), durationText(s.SystemLag), s.OpenWindows, state)
+		t.row(s.Shard, s.Kind, s.Role, timeText(s.Watermark), durationText(s.SystemLag), s.OpenWindows, bytesText(s.StateBytes))
 	}
 }
 
@@ -136,6 +135,13 @@ func describeRecords(r records) string {
 		text += " (" + strings.Join(reasons, ", ") + ")"
 	}
 	return text
+}
+
+func bytesText(n int64) string {
+	if n < 1<<20 {
+		return fmt.Sprintf("%.1f KiB", float64(n)/(1<<10))
+	}
+	return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20))
 }
 
 func timeText(t *time3339) string {

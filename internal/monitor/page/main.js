@@ -85,7 +85,7 @@ function showRole(text, tone) {
 
 function verdict() {
   const hold = status.held_by;
-  if (status.waiting) return ["warn", "Waiting", status.waiting];
+  if (status.waiting && hold?.cause !== "leader_unreachable") return ["warn", "Waiting", status.waiting];
   if (status.watermark === END) return ["good", "The input has ended", "Every window has fired."];
   if (!hold) return ROLES[status.stages.some((s) => s.role === "restoring") ? "restoring" : status.role];
   const [tone, headline] = CAUSES[hold.cause];
@@ -120,9 +120,9 @@ function renderProgress() {
   tile("data-lag", duration(status.data_lag_seconds), [], samples.map((s) => s.dataLag));
   tile("system-lag", duration(status.system_lag_seconds), [processing ? `all work done up to ${clock(processing).slice(0, 8)}` : ""], samples.map((s) => s.systemLag));
 
-  const limit = sum(stages, (s) => s.state_limit_bytes ?? 0);
+  const limit = status.state_limit_bytes;
   tile("state", count(sum(stages, (s) => s.open_windows)), [
-    `state ${bytes(sum(stages, (s) => s.state_bytes))}` + (limit ? ` of ${bytes(limit)}` : ""),
+    `state ${bytes(status.state_bytes)}` + (limit ? ` of ${bytes(limit)}` : ""),
     `${count(sum(Object.values(status.firings), (n) => n))} results written`,
   ]);
 }

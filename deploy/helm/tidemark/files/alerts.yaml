@@ -16,16 +16,16 @@ groups:
           runbook: docs/runbook.md#tidemarkwatermarkstalled
 
       # One slow clock delays every result although the watermark moves.
-      - alert: TidemarkPartitionHoldsBack
+      - alert: TidemarkOldTimestamps
         expr: |
-          max without (topic, partition) (tidemark_watermark_holder_behind_seconds{stage="windows"}) > 300
+          tidemark_data_lag_seconds{stage="windows"} > 300
             and ignoring (cause) tidemark_watermark_hold{cause="old_timestamps"} == 1
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: One partition holds shard {{ $labels.shard }} on {{ $labels.instance }} {{ $value | humanizeDuration }} behind the others.
-          runbook: docs/runbook.md#tidemarkpartitionholdsback
+          summary: Old timestamps delay shard {{ $labels.shard }} on {{ $labels.instance }} by {{ $value | humanizeDuration }}.
+          runbook: docs/runbook.md#tidemarkoldtimestamps
 
       - alert: TidemarkInputQuiet
         expr: |
@@ -83,10 +83,10 @@ groups:
           runbook: docs/runbook.md#tidemarknoactivereplica
 
       - alert: TidemarkStateNearLimit
-        expr: tidemark_state_bytes / tidemark_state_limit_bytes > 0.8
+        expr: sum without (stage, shard) (tidemark_state_bytes) / tidemark_state_limit_bytes > 0.8
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: The state of shard {{ $labels.shard }} on {{ $labels.instance }} is at {{ $value | humanizePercentage }} of its limit.
+          summary: The state on {{ $labels.instance }} is at {{ $value | humanizePercentage }} of its limit.
           runbook: docs/runbook.md#tidemarkstatenearlimit

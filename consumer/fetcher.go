@@ -17,9 +17,9 @@ const (
 	smallBytes = 64 << 10
 	gatherTime = 5 * time.Millisecond
 
-	longPoll  = 500 * time.Millisecond
-	shortPoll = 100 * time.Millisecond
-	retryTime = 200 * time.Millisecond
+	firstRetry = 5 * time.Millisecond
+	longPoll   = 500 * time.Millisecond
+	shortPoll  = 100 * time.Millisecond
 )
 
 // A fetcher keeps one fetch in flight to one broker.
@@ -33,7 +33,7 @@ type fetcher struct {
 }
 
 func (f *fetcher) run() {
-	for f.consumer.ctx.Err() == nil {
+	for retry := firstRetry; f.consumer.ctx.Err() == nil; {
 		hungry, everyone := f.choose()
 		if len(hungry) == 0 {
 			f.sleep(longPoll, f.wake)
@@ -52,10 +52,14 @@ func (f *fetcher) run() {
 			request.MaxWaitMillis = int32(shortPoll.Milliseconds())
 		}
 
-		switch size, ok := f.fetch(request); {
+		size, ok := f.fetch(request)
+		if retry = min(2*retry, longPoll); ok {
+			retry = firstRetry
+		}
+		switch {
 		case !ok:
 			signal(f.consumer.stale)
-			f.sleep(retryTime, nil)
+			f.sleep(retry, nil)
 		case size == 0 && busy:
 			f.sleep(4*gatherTime, f.wake)
 		case size < smallBytes && everyone:

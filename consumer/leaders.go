@@ -17,19 +17,20 @@ const (
 
 // followLeaders keeps each partition with the fetcher of its leader.
 func (c *Consumer) followLeaders() {
-	for {
+	for rest := firstRetry; ; {
 		select {
 		case <-c.ctx.Done():
 			return
 		case <-c.stale:
 		case <-time.After(leaderAge):
+			rest = firstRetry
 		}
-		if !c.findLeaders(c.ctx) {
+		if rest = min(2*rest, longPoll); !c.findLeaders(c.ctx) {
 			signal(c.stale)
 		}
 		select {
 		case <-c.ctx.Done():
-		case <-time.After(retryTime / 4):
+		case <-time.After(rest):
 		}
 	}
 }

@@ -36,7 +36,7 @@ func (t *Tracker) Progress() Progress {
 		if in.holding() {
 			p.SlowestMs = min(p.SlowestMs, in.holdMs())
 		}
-		if in.ownMs != End {
+		if in.holdMs() != End {
 			p.LeaderMs, p.Complete = max(p.LeaderMs, in.ownMs), false
 		}
 	}
@@ -117,7 +117,7 @@ func (t *Tracker) quietRelease(sinceMs, wallMs int64) int64 {
 // bounded run found empty.
 func (t *Tracker) timedOut() bool {
 	for i := range t.inputs {
-		if in := &t.inputs[i]; in.ownMs != End && in.quietMs < t.config.IdleTimeoutMs {
+		if in := &t.inputs[i]; in.holdMs() != End && in.quietMs < t.config.IdleTimeoutMs {
 			return false
 		}
 	}

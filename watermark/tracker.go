@@ -155,7 +155,7 @@ func (t *Tracker) Finish(i int, complete bool) {
 	in := &t.inputs[i]
 	in.readToEnd, in.stalled = true, false
 	if complete {
-		in.ownMs = End
+		in.floorMs = End
 	} else if !in.gaveAnEvent {
 		t.setIdle(in, true)
 	}

@@ -58,8 +58,9 @@ type Options struct {
 	// Write takes each output. If it returns false, a firing pauses, and Advance
 	// must be called until it is done before any further record is processed.
 	Write func(Output) (more bool)
-	// MaxParcelBytes is the largest parcel that can be written.
-	MaxParcelBytes int
+	// MaxResultBytes is the size of the largest result that can be written, or 0
+	// for no limit. A router must have MaxParcelBytes.
+	MaxResultBytes, MaxParcelBytes int
 }
 
 // Pipeline is the state of one stage. Its inputs are numbered as the tracker's are.

@@ -1,7 +1,11 @@
 package pipeline
 
 import (
+	"bytes"
+	"fmt"
+
 	"github.com/tidemark-stream/tidemark/internal/event"
+	"github.com/tidemark-stream/tidemark/internal/output"
 	"github.com/tidemark-stream/tidemark/windows"
 	"github.com/tidemark-stream/tidemark/windows/aggregate"
 )
@@ -46,5 +50,20 @@ func (p *Pipeline) writeResult(r *windows.Result) (more bool) {
 	case windows.LateFiring:
 		p.Counts.LateFirings++
 	}
-	return p.options.Write(Output{Stream: Results, Message: p.encoder.Result(r)})
+	result := p.encoder.Result(r)
+	if limit := p.options.MaxResultBytes; limit > 0 && result.Size() > limit {
+		return p.divertResult(result, limit)
+	}
+	return p.options.Write(Output{Stream: Results, Message: result})
+}
+
+// divertResult sends a result that its topic cannot hold to the invalid topic,
+// where it may be cut. Retrying it would stop every other result for ever.
+func (p *Pipeline) divertResult(result output.Message, limit int) (more bool) {
+	why := fmt.Sprintf("a result is larger than the %d bytes that %s takes; raise its max.message.bytes", limit, p.config.ResultsTopic)
+	if p.warnings.first("large result") {
+		p.warnings.add(why + ". Such results go to " + p.config.InvalidTopic)
+	}
+	r := event.Record{Topic: p.config.ResultsTopic, Partition: -1, Offset: -1, Key: bytes.Clone(result.Key), Value: bytes.Clone(result.Value)}
+	return p.options.Write(Output{Stream: Invalid, Message: p.encoder.Invalid(&r, event.ReasonTooLarge, why)})
 }

@@ -71,7 +71,10 @@ func (r *Reader) readChunk(record Record) ([]byte, error) {
 	if !ok || number < r.checkpoint.FirstChunk {
 		return nil, nil
 	}
-	if number != r.nextChunk() || record.Value == nil {
+	if number < r.nextChunk() {
+		return nil, damaged("chunk %d was overwritten or deleted", number)
+	}
+	if number > r.nextChunk() || record.Value == nil {
 		return nil, r.missing()
 	}
 	body, err := openValue(string(record.Key), record.Value)

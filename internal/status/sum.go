@@ -1,0 +1,38 @@
+package status
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// Add adds other counts. It never changes a map that c had, so copies of c stay as they were.
+func (c *Counts) Add(other Counts) {
+	c.Aggregated += other.Aggregated
+	c.Late += other.Late
+	c.Filtered += other.Filtered
+	c.Tombstones += other.Tombstones
+	c.PartlyLate += other.PartlyLate
+	c.EarlyFirings += other.EarlyFirings
+	c.OnTimeFirings += other.OnTimeFirings
+	c.LateFirings += other.LateFirings
+	c.Forwarded += other.Forwarded
+	c.Disorder.SumMs += other.Disorder.SumMs
+	for i, n := range other.Disorder.Buckets {
+		c.Disorder.Buckets[i] += n
+	}
+	if len(other.Invalid) > 0 {
+		sum := maps.Clone(other.Invalid)
+		for reason, n := range c.Invalid {
+			sum[reason] += n
+		}
+		c.Invalid = sum
+	}
+}
+
+// Observe counts a duration.
+func (t *Timing) Observe(d time.Duration) {
+	bucket, _ := slices.BinarySearch(TimingBounds[:], d)
+	t.Buckets[bucket]++
+	t.Sum += d
+}

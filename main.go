@@ -1,0 +1,151 @@
+// Command tidemark computes event-time windows over a Kafka topic.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+	_ "time/tzdata" // the image has no zone files
+
+	"golang.org/x/term"
+
+	"github.com/tidemark-stream/tidemark/internal/check"
+	"github.com/tidemark-stream/tidemark/internal/config"
+	"github.com/tidemark-stream/tidemark/internal/demo"
+	"github.com/tidemark-stream/tidemark/internal/monitor"
+	"github.com/tidemark-stream/tidemark/internal/replay"
+	"github.com/tidemark-stream/tidemark/internal/replica"
+	"github.com/tidemark-stream/tidemark/internal/tune"
+)
+
+// version is set by the release build.
+var version string
+
+const usage = `tidemark computes event-time windows over a Kafka topic, exactly once.
+
+Usage:
+  tidemark [run]                                   the sidecar
+  tidemark demo [--duration 25s]                   see it work on an embedded broker; 0 runs until Ctrl-C
+  tidemark replay [--kcat] [--watermarks] [FILE]   the same windows over a file or stdin, without Kafka
+  tidemark tune [--kcat] [--json] [FILE]           measure the disorder of a file (- is stdin) or of the topic
+  tidemark check                                   will it work? settings, connection, permissions, records
+  tidemark status [--json] [HOST:PORT]             ask a running sidecar what holds its watermark
+  tidemark health [--ready] [HOST:PORT]            the probe for an image without a shell
+  tidemark reset --yes                             forget a stopped application's state and offsets
+  tidemark help, tidemark version
+
+Exit codes: 0 a clean stop, 2 wrong usage or settings, 1 any other failure.
+
+`
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	name, args := "run", os.Args[1:]
+	if len(args) > 0 {
+		name, args = args[0], args[1:]
+	}
+
+	err := command(ctx, name, args)
+	problems, wrongUsage := errors.AsType[config.UsageError](err)
+	switch {
+	case err == nil, errors.Is(err, flag.ErrHelp):
+		return
+	case wrongUsage:
+		for _, problem := range problems {
+			fmt.Fprintln(os.Stderr, "tidemark:", problem)
+		}
+		os.Exit(2)
+	case name == "run":
+		slog.Error(err.Error())
+	default:
+		fmt.Fprintln(os.Stderr, "tidemark:", err)
+	}
+	os.Exit(1)
+}
+
+func command(ctx context.Context, name string, args []string) error {
+	if len(args) == 1 && (args[0] == "--help" || args[0] == "-h") {
+		name = "help"
+	}
+	switch name {
+	case "help", "--help", "-h":
+		fmt.Print(usage)
+		config.Help(os.Stdout)
+		return nil
+	case "version", "--version":
+		fmt.Println("tidemark", buildVersion())
+		return nil
+	case "demo":
+		return demo.Run(ctx, buildVersion(), args, os.Stdout)
+	case "status":
+		return ask(ctx, monitor.Status, args)
+	case "health":
+		return ask(ctx, monitor.Health, args)
+	case "run":
+		return configured(true, func(cfg config.Config) error { return run(ctx, cfg, args) })
+	case "replay":
+		return configured(false, func(cfg config.Config) error { return replay.Run(ctx, cfg, args, os.Stdin, os.Stdout, os.Stderr) })
+	case "tune":
+		return configured(false, func(cfg config.Config) error { return tune.Run(ctx, cfg, args, os.Stdin, os.Stdout) })
+	case "check":
+		return configured(true, func(cfg config.Config) error { return check.Run(ctx, cfg, args, os.Stdout) })
+	case "reset":
+		return configured(true, func(cfg config.Config) error { return replica.Reset(ctx, cfg, args, os.Stdout) })
+	}
+	return config.Usagef("there is no command %q; `tidemark help` lists the commands, and settings are environment variables", name)
+}
+
+// configured runs a command with the settings, and with the log that they describe.
+func configured(needKafka bool, command func(config.Config) error) error {
+	cfg, err := config.Load(os.Environ(), needKafka)
+	if err != nil {
+		return err
+	}
+	options := &slog.HandlerOptions{Level: cfg.LogLevel}
+	if cfg.LogFormat == config.LogText || cfg.LogFormat == config.LogAuto && term.IsTerminal(int(os.Stderr.Fd())) {
+		slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, options)))
+	} else {
+		slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, options)))
+	}
+	for _, warning := range cfg.Warnings {
+		slog.Warn(warning)
+	}
+	return command(cfg)
+}
+
+// ask runs a command that needs no setting but the sidecar's address, so that no other can fail it.
+func ask(ctx context.Context, command func(context.Context, string, []string, io.Writer) error, args []string) error {
+	const name = config.Prefix + "HTTP_ADDR"
+	cfg, err := config.Load([]string{name + "=" + os.Getenv(name)}, false)
+	if err != nil {
+		return err
+	}
+	return command(ctx, cfg.HTTPAddr, args, os.Stdout)
+}
+
+func run(ctx context.Context, cfg config.Config, args []string) error {
+	if len(args) > 0 {
+		return config.Usagef("run takes no arguments, but got %q; settings are environment variables, which `tidemark help` lists", args[0])
+	}
+	sidecar, err := replica.Listen(cfg, buildVersion())
+	if err != nil {
+		return err
+	}
+	slog.Info("starting", "version", buildVersion(), "app_id", cfg.AppID, "input", cfg.InputTopics, "results", cfg.ResultsTopic, "http", sidecar.Addr())
+	return sidecar.Run(ctx)
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); version == "" && ok {
+		return info.Main.Version
+	}
+	return version
+}

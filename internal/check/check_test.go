@@ -3,6 +3,8 @@ package check_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -68,7 +70,7 @@ func TestSample(t *testing.T) {
 		fails   bool
 		phrases []string
 	}{
-		"empty":          {phrases: []string{"no committed record yet"}},
+		"empty":          {phrases: []string{"no committed record"}},
 		"time suggested": {values: []string{order}, phrases: []string{"TIDEMARK_TIME_FIELD=created_at", "passed with 0 warnings"}},
 		"read as a run would": {
 			env: kafkatest.Env{"TIME_FIELD": "created_at", "AGGREGATES": "count, sum(amount)", "KEY_FIELDS": "id"}, values: []string{order},
@@ -144,6 +146,26 @@ func TestUnreachableClusterStillGivesACLs(t *testing.T) {
 	if strings.Contains(out, "hunter2") {
 		t.Error("the output shows the password")
 	}
+}
+
+func TestRegistry(t *testing.T) {
+	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if user, password, _ := r.BasicAuth(); user != "app" || password != "hunter2" {
+			w.WriteHeader(http.StatusUnauthorized)
+		} else if strings.Contains(r.URL.Path, "/ids/7") {
+			_, _ = fmt.Fprintf(w, `{"schema":%q}`, `{"type":"record","name":"Order","fields":[{"name":"v","type":"long"}]}`)
+		} else {
+			_, _ = fmt.Fprint(w, `["AVRO"]`)
+		}
+	}))
+	defer registry.Close()
+	cluster := kafkatest.Start(t)
+	input := cluster.Topic("orders", 1)
+	env := kafkatest.Env{"BROKERS": cluster.BrokerList(), "INPUT_TOPIC": input, "FORMAT": "avro", "AGGREGATES": "sum(v)",
+		"SCHEMA_REGISTRY_URL": registry.URL, "SCHEMA_REGISTRY_USERNAME": "app", "SCHEMA_REGISTRY_PASSWORD": "hunter2"}
+	expect(t, load(t, env, kafkatest.Env{"SCHEMA_REGISTRY_PASSWORD": "wrong"}), false, "refused the credentials")
+	cluster.Produce(records(input, "\x00\x00\x00\x00\x07\x54")...) // schema 7, and 42 in zigzag
+	expect(t, load(t, env), true, "the schema registry answers", "sum_v←42")
 }
 
 func TestWritesNothing(t *testing.T) {

@@ -5,15 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/tidemark-stream/tidemark/consumer"
 	"github.com/tidemark-stream/tidemark/internal/config"
 	"github.com/tidemark-stream/tidemark/internal/event"
+	"github.com/tidemark-stream/tidemark/internal/kafka"
 	"github.com/tidemark-stream/tidemark/internal/output"
 	"github.com/tidemark-stream/tidemark/windows/aggregate"
 )
@@ -21,98 +21,77 @@ import (
 const (
 	samplePartitions   = 16
 	samplePerPartition = 50
-	// sampleTimeout ends a read whose last offsets hold nothing to deliver.
-	sampleTimeout = 10 * time.Second
+	// schemaTimeout is how long a record waits for its schema.
+	schemaTimeout = 10 * time.Second
 	shownOfAKind  = 3
 )
 
+// sample reads the end of some partitions, outside any group.
 func (c *checker) sample(ctx context.Context) error {
 	if c.inputs == nil {
 		return nil
 	}
 	c.section("Sample of the newest records")
-	records, err := c.newest(ctx)
-	if err != nil {
-		return err
-	}
-	if len(records) == 0 {
-		c.warnf("the input has no committed record yet, so the fields could not be tried")
-		return nil
-	}
 	decoder, err := event.NewDecoder(c.cfg.Event)
 	if err != nil {
 		return err
 	}
 	s := survey{checker: c, decoder: decoder, counts: map[outcome]int{}}
-	for _, record := range records {
-		if err := s.read(ctx, record); err != nil {
-			c.failf("%v", err)
-			return nil
+	for _, topic := range c.cfg.InputTopics {
+		if err := s.readTopic(ctx, topic, max(samplePartitions/len(c.cfg.InputTopics), 1)); err != nil {
+			return fmt.Errorf("reading topic %s: %w", topic, err)
 		}
 	}
-	s.conclude(len(records))
+	s.conclude()
 	return nil
 }
 
-type partitionID struct {
-	topic     string
-	partition int32
-}
-
-// newest reads the end of some partitions, outside any group.
-func (c *checker) newest(ctx context.Context) ([]*kgo.Record, error) {
-	admin := kadm.NewClient(c.client)
-	starts, startErr := admin.ListStartOffsets(ctx, c.cfg.InputTopics...)
-	ends, endErr := admin.ListCommittedOffsets(ctx, c.cfg.InputTopics...)
+func (s *survey) readTopic(ctx context.Context, topic string, partitions int) error {
+	admin := kadm.NewClient(s.client)
+	starts, startErr := admin.ListStartOffsets(ctx, topic)
+	ends, endErr := admin.ListCommittedOffsets(ctx, topic)
 	if err := cmp.Or(startErr, endErr, starts.Error(), ends.Error()); err != nil {
-		return nil, fmt.Errorf("listing the input's offsets: %w", err)
+		return err
 	}
-	from, last := map[string]map[int32]kgo.Offset{}, map[partitionID]int64{}
-	for _, topic := range c.cfg.InputTopics {
-		from[topic] = map[int32]kgo.Offset{}
-		for p := range c.inputs[topic].Partitions {
-			start, end := starts[topic][p].Offset, ends[topic][p].Offset
-			if start < end && len(from[topic]) < max(samplePartitions/len(c.cfg.InputTopics), 1) {
-				from[topic][p] = kgo.NewOffset().At(max(start, end-samplePerPartition))
-				last[partitionID{topic, p}] = end - 1
+	info := s.inputs[topic]
+	for p := int32(0); p < info.Partitions && partitions > 0; p++ {
+		if start, end := starts[topic][p].Offset, ends[topic][p].Offset; start < end {
+			partitions--
+			source := consumer.Source{Topic: topic, TopicID: info.ID, Partition: p}
+			if err := s.readRange(ctx, source, max(start, end-samplePerPartition), end); err != nil {
+				return err
 			}
 		}
 	}
-	if len(last) == 0 {
-		return nil, nil
-	}
-	reader, err := c.cfg.Kafka.Client(kgo.ConsumePartitions(from), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.KeepControlRecords(), kgo.FetchMaxWait(100*time.Millisecond))
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
-	return readUpTo(ctx, reader, last)
+	return nil
 }
 
-func readUpTo(ctx context.Context, reader *kgo.Client, last map[partitionID]int64) (records []*kgo.Record, err error) {
-	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
-	defer cancel()
-	for len(last) > 0 && ctx.Err() == nil {
-		fetches := reader.PollFetches(ctx)
-		for _, failure := range fetches.Errors() {
-			if !errors.Is(failure.Err, ctx.Err()) {
-				return nil, fmt.Errorf("reading topic %s: %w", failure.Topic, failure.Err)
+func (s *survey) readRange(ctx context.Context, source consumer.Source, from, end int64) error {
+	reading := consumer.New(s.client)
+	defer reading.Close()
+	partition := reading.Add(source, consumer.Position{Offset: from, Epoch: -1})
+	for {
+		record, err := partition.Peek()
+		switch {
+		case err != nil || partition.Position().Offset >= end:
+			return err
+		case record != nil:
+			if err := s.read(ctx, (*event.Record)(record)); err != nil {
+				return err
 			}
+			partition.Advance()
+			continue
 		}
-		for record := range fetches.RecordsAll() {
-			id := partitionID{record.Topic, record.Partition}
-			end, reading := last[id]
-			if reading && !record.Attrs.IsControl() {
-				records = append(records, record)
-			}
-			if record.Offset >= end {
-				delete(last, id)
-			}
+		if _, permanent := kafka.Explain(partition.Facts().Trouble); permanent {
+			return partition.Facts().Trouble
+		}
+		select {
+		case <-reading.Ready():
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return cmp.Or(partition.Facts().Trouble, ctx.Err())
 		}
 	}
-	slices.SortStableFunc(records, func(a, b *kgo.Record) int { return b.Timestamp.Compare(a.Timestamp) })
-	return records, nil
 }
 
 type outcome string
@@ -137,21 +116,16 @@ type survey struct {
 	timeField string
 }
 
-func (s *survey) read(ctx context.Context, record *kgo.Record) error {
-	r := event.Record{Topic: record.Topic, Partition: record.Partition, Offset: record.Offset,
-		TimestampMs: record.Timestamp.UnixMilli(), Key: record.Key, Value: record.Value}
-	for _, header := range record.Headers {
-		r.Headers = append(r.Headers, event.Header{Key: []byte(header.Key), Value: header.Value})
-	}
+func (s *survey) read(ctx context.Context, r *event.Record) error {
 	var e event.Event
-	err := s.decoder.Decode(&r, time.Now().UnixMilli(), &e)
+	err := s.decoder.Decode(r, time.Now().UnixMilli(), &e)
 	// Any other error is a schema that has not been fetched yet.
-	for deadline := time.Now().Add(sampleTimeout); err != nil && event.AsInvalid(err) == nil; {
+	for deadline := time.Now().Add(schemaTimeout); err != nil && event.AsInvalid(err) == nil; {
 		if ctx.Err() != nil || time.Now().After(deadline) {
-			return err
+			return errors.New(err.Error()) // Unwrapped, the registry's trouble would be taken for Kafka's.
 		}
 		time.Sleep(100 * time.Millisecond)
-		err = s.decoder.Decode(&r, time.Now().UnixMilli(), &e)
+		err = s.decoder.Decode(r, time.Now().UnixMilli(), &e)
 	}
 	if s.timeField == "" {
 		s.timeField = event.SuggestTimeField(s.decoder.Fields())
@@ -167,7 +141,7 @@ func (s *survey) read(ctx context.Context, record *kgo.Record) error {
 	case result == tombstone:
 	case result == marker:
 		details = output.Time(e.MarkMs)
-	case s.isFuture(&r, e.TimeMs):
+	case s.isFuture(r, e.TimeMs):
 		result, details = invalid, fmt.Sprintf("(%s) %s is more than %sMAX_FUTURE ahead of its Kafka timestamp or of this clock",
 			event.ReasonFuture, output.Time(e.TimeMs), config.Prefix)
 	default:
@@ -202,12 +176,17 @@ func (s *survey) describe(e *event.Event) string {
 	return strings.Join(parts, " ")
 }
 
-func (s *survey) conclude(total int) {
+func (s *survey) conclude() {
 	var tally []string
+	total := 0
 	for _, o := range []outcome{counted, filtered, tombstone, marker, invalid} {
-		if s.counts[o] > 0 {
+		if total += s.counts[o]; s.counts[o] > 0 {
 			tally = append(tally, fmt.Sprintf("%d %s", s.counts[o], o))
 		}
+	}
+	if total == 0 {
+		s.warnf("the input has no committed record at its end, so the fields could not be tried")
+		return
 	}
 	verdict := s.okf
 	switch readable := s.counts[counted] + s.counts[filtered]; {

@@ -13,7 +13,10 @@ type FieldValue struct {
 	IsTime bool
 }
 
-const maxFieldsListed = 200
+const (
+	maxFieldsListed = 200
+	maxDepthListed  = 8
+)
 
 // payload is the last record's payload, out of its envelope.
 func (d *Decoder) payload() datum {
@@ -46,7 +49,7 @@ func (d *Decoder) Fields() []FieldValue {
 			isTime := cause == "" && ms >= year2000Ms && ms < year2100Ms
 			if v.unwrap(); v.kind < object || isTime {
 				fields = append(fields, FieldValue{Path: path, Value: v.excerpt(), IsTime: isTime})
-			} else if strings.Count(path, ".") < maxPathParts {
+			} else if strings.Count(path, ".") < maxDepthListed {
 				walk(path+".", v)
 			}
 			if parent.kind == array {

@@ -79,7 +79,8 @@ type timeReader struct {
 	format TimeFormat
 	zone   *time.Location
 	// zones remembers the zones that values have named; nil for an unknown one.
-	zones map[string]*time.Location
+	zones  map[string]*time.Location
+	minute lastMinute
 }
 
 // kindOf lets a schema outrank TIME_FORMAT.
@@ -124,6 +125,42 @@ func (t *timeReader) read(v *datum) (ms int64, cause string) {
 }
 
 func (t *timeReader) readText(b []byte, kind timeKind) (ms int64, cause string) {
+	minute, intoMs, zone, ok := cutSeconds(b)
+	if !ok || (kind != auto && kind != rfc3339) {
+		return t.parse(b, kind)
+	}
+	if last := &t.minute; bytes.Equal(minute, last.text) && bytes.Equal(zone, last.zone) {
+		return last.startMs + intoMs, ""
+	}
+	// Long ago, some zones changed their offset in the middle of a minute.
+	if ms, cause = t.parse(b, kind); cause == "" && ms >= year1980Ms {
+		t.minute = lastMinute{append(t.minute.text[:0], minute...), append(t.minute.zone[:0], zone...), ms - intoMs}
+	}
+	return ms, cause
+}
+
+// lastMinute spares the calendar and the zone for a time that differs from the
+// one before only in its seconds, as most do.
+type lastMinute struct {
+	text, zone []byte
+	startMs    int64
+}
+
+// cutSeconds takes the seconds out of a time shaped like 2026-03-14T09:26:53.589Z.
+func cutSeconds(b []byte) (minute []byte, intoMs int64, zone []byte, ok bool) {
+	if len(b) < 19 || b[4] != '-' || b[7] != '-' || b[13] != ':' || b[16] != ':' || (b[10] != 'T' && b[10] != ' ') ||
+		!isDigit(b[11]) || !isDigit(b[12]) || string(b[11:13]) == "24" || b[17]-'0' > 5 || !isDigit(b[18]) {
+		return nil, 0, nil, false
+	}
+	c, milli := cursor{b[19:]}, 0
+	if (c.skip('.') || c.skip(',') || c.skip(':')) && !c.fraction(&milli) {
+		return nil, 0, nil, false
+	}
+	zone = c.rest
+	return b[:17], int64(b[17]-'0')*10_000 + int64(b[18]-'0')*1000 + int64(milli), zone, !isDigit(c.peek()) && !c.skipOneOf(".,:")
+}
+
+func (t *timeReader) parse(b []byte, kind timeKind) (ms int64, cause string) {
 	if len(b) == 8 && b[0] == 0 && kind < rfc3339 {
 		// No text starts so: this is a header or key from Java's LongSerializer.
 		b = strconv.AppendUint(nil, binary.BigEndian.Uint64(b), 10)

@@ -4,6 +4,7 @@ import (
 	"math/big"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 )
@@ -197,7 +198,17 @@ func FuzzTime(f *testing.F) {
 				t.Fatalf("%q: got %d, %t; want %s", s, got, ok, want)
 			}
 		}
-		read(&reader, datum{kind: text, text: []byte(s)})
+		// A time read after one in the same minute must be read as it is alone.
+		for _, seconds := range []string{"00", "07.5", "59,9999", "60", "1", "00.", "00:1"} {
+			read(&reader, datum{kind: text, text: []byte(s)})
+			if len(s) >= 19 {
+				next := datum{kind: text, text: []byte(s[:17] + seconds + strings.TrimLeft(s[19:], ".0123456789"))}
+				want, wantOK := read(&timeReader{zone: paris}, next)
+				if got, ok := read(&reader, next); ok != wantOK || (ok && got != want) {
+					t.Fatalf("%q after %q: got %d, %t; alone %d, %t", next.text, s, got, ok, want, wantOK)
+				}
+			}
+		}
 		if v, ok := document([]byte(s)); ok {
 			read(&reader, v)
 		}

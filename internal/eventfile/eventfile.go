@@ -141,9 +141,6 @@ func (r *Reader) Partitions() []Partition { return r.partitions }
 // Next returns the next record, or io.EOF.
 func (r *Reader) Next() (*Entry, error) {
 	it, err := r.splitter.next()
-	for err == nil && r.kcat && isKcatRemark(it.text) {
-		it, err = r.splitter.next()
-	}
 	if err != nil {
 		return nil, err
 	}

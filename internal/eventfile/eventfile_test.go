@@ -63,6 +63,7 @@ var layouts = []struct{ name, file, want string }{
 	{"pretty objects", "{\n  \"a\": 1\n}\n{\"a\":\n{\"b\":2}}\n", `1:{"a":1} | 4:{"a":{"b":2}}`},
 	{"run together", "{\"a\":1}{\"a\":2} {\"a\":3},\n{\"a\":4},", `1:{"a":1} | 1:{"a":2} | 1:{"a":3} | 2:{"a":4}`},
 	{"joined files", "\uFEFF{\"a\":1}\n\uFEFF{\"a\":2}\u00A0\n\x1e{\"a\":3}\n\x1a", `1:{"a":1} | 2:{"a":2} | 3:{"a":3}`},
+	{"remarks", "```json\n// a, b\n[\n  # c]\n  {\"a\":1}\n]\n```", `5:{"a":1}`},
 	{"arrays as events", "[1,2]\n[3,4]", `1:[1,2] | 2:[3,4]`},
 	{"text", "[INFO] a, b\n{\"a\":1} # x\n}\n{\"a\":2}", `1:[INFO] a, b | 2:{"a":1} # x | 3:} | 4:{"a":2}`},
 	{"cut in a string", "{\"a\":\"x\n{\"a\":2}", `1:{"a":"x | 2:{"a":2}`},

@@ -13,9 +13,6 @@ import (
 // maxEscapeGrowth is how much longer an envelope may be than its record: \u0000.
 const maxEscapeGrowth = 6
 
-// isKcatRemark reports a line such as "% Reached end of topic", from kcat's stderr.
-func isKcatRemark(line []byte) bool { return bytes.HasPrefix(line, []byte("% ")) }
-
 // An envelope reads the lines of kcat -J. kcat writes binary keys and payloads
 // into its strings as they are, which encoding/json would replace.
 type envelope struct {

@@ -79,6 +79,22 @@ func (s *splitter) consume(n int) {
 // joined files have several, and the no-break and zero-width spaces.
 var invisible = []string{"\uFEFF", "\u00A0", "\u200B"}
 
+// remarks start the lines that are no record: comments, a Markdown fence, and
+// what kcat writes to stderr.
+var remarks = []string{"// ", "# ", "```", "% "}
+
+// which returns the index of the text that stands at i, or -1.
+func (s *splitter) which(texts []string, i int) int {
+	return slices.IndexFunc(texts, func(text string) bool {
+		for j := range len(text) {
+			if s.at(i+j) != int(text[j]) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
 // skipBlank returns the first index from i that is visible or ends the line.
 func (s *splitter) skipBlank(i int) int {
 	for i <= s.limit {
@@ -90,9 +106,7 @@ func (s *splitter) skipBlank(i int) int {
 			i++
 			continue
 		}
-		which := slices.IndexFunc(invisible, func(text string) bool {
-			return c == int(text[0]) && s.at(i+len(text)-1) != endOfInput && string(s.rest[i:i+len(text)]) == text
-		})
+		which := s.which(invisible, i)
 		if which < 0 {
 			break
 		}
@@ -117,6 +131,10 @@ func (s *splitter) skipToItem() bool {
 			s.inArray = false
 		case c == '[' && !s.inArray && s.opensEvents():
 			s.inArray = true
+		case c != '{' && s.which(remarks, 0) >= 0:
+			for !isLineEnd(s.at(1)) {
+				s.consume(1)
+			}
 		default:
 			return true
 		}

@@ -1,0 +1,224 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/tidemark-stream/tidemark/internal/kafkatest"
+)
+
+// noResults is a check for job.throughout.
+func (j *job) noResults() error { return equal("the number of results", len(j.results()), 0) }
+
+func TestEmptyPartitionFreezesNothing(t *testing.T) {
+	j := newJob(t, 2)
+	j.send(0, 10, 20, 70)
+	r := j.start()
+	j.awaitResults("[0,60)=2")
+	r.awaitOutcomes(outcomes{aggregated: 3})
+	r.awaitState(1, "idle")
+}
+
+// sendThreeNow writes three events of this moment, and returns their 5 s window's result.
+func (j *job) sendThreeNow() (result string) {
+	now := int64(secondOf(time.Now()))
+	j.send(0, float64(now), float64(now), float64(now))
+	return fmt.Sprintf("[%d,%d)=3", now/5*5, now/5*5+5)
+}
+
+func TestLastWindowWaitsAndSaysWhy(t *testing.T) {
+	j := newJob(t, 1, "WINDOW_SIZE=5s")
+	j.sendThreeNow()
+	r := j.start()
+	r.awaitOutcomes(outcomes{aggregated: 3})
+	must(t, mentions(r.awaitHold(anyPartition, "all_quiet").HeldBy.Advice, "IDLE_ADVANCE"))
+	j.throughout(12*time.Second, j.noResults)
+	r.awaitLog("IDLE_ADVANCE")
+}
+
+func TestIdleAdvanceClosesLastWindow(t *testing.T) {
+	j := newJob(t, 1, "WINDOW_SIZE=5s", "IDLE_ADVANCE=true")
+	want := j.sendThreeNow()
+	j.start()
+	j.awaitResults(want)
+}
+
+func TestIdleAdvanceStopsWhileLeaderIsUnreachable(t *testing.T) {
+	j := newJob(t, 1, "WINDOW_SIZE=5s", "IDLE_ADVANCE=true")
+	proxy := j.proxied()
+	proxy.SetAside(j.input, 0) // outputs can still be written, so a wrong result would show
+	want := j.sendThreeNow()
+	proxy.SetRule(cutOffAfterFirstRecords())
+	r := j.start()
+	r.awaitOutcomes(outcomes{aggregated: 3})
+	r.awaitHold(0, "leader_unreachable")
+	j.throughout(12*time.Second, j.noResults)
+	proxy.SetRule(nil)
+	j.awaitResults(want)
+}
+
+// cutOffAfterFirstRecords loses the leader that is set aside, once it has given records.
+func cutOffAfterFirstRecords() kafkatest.Rule {
+	var delivered atomic.Bool
+	return only(aside, func(call kafkatest.Call) kmsg.Response {
+		if delivered.Load() {
+			return nil
+		}
+		response := call.Forward()
+		if fetch, ok := response.(*kmsg.FetchResponse); ok && len(fetch.Topics) > 0 && len(fetch.Topics[0].Partitions[0].RecordBatches) > 0 {
+			delivered.Store(true)
+		}
+		return response
+	})
+}
+
+func TestIdleAdvanceDoesNotJumpToNow(t *testing.T) {
+	j := newJob(t, 1, "IDLE_ADVANCE=true")
+	const yearAgo = -365 * 24 * 3600
+	r := j.start().awaitRole("active")
+	for chunk := range 5 {
+		var events []event
+		for i := range 100 {
+			events = append(events, event{key: "a", ms: (yearAgo+35)*1000 + int64(chunk*100+i)*20})
+		}
+		j.sendEvents(events...)
+		time.Sleep(3 * time.Second)
+	}
+	j.awaitResults(result{Start: at(yearAgo), End: at(yearAgo + 60), Count: 500, Firing: "on_time"}.String())
+	r.awaitOutcomes(outcomes{aggregated: 500})
+}
+
+func TestSlowIsNotIdle(t *testing.T) {
+	for name, slow := range map[string]matcher{"fetches": asideFetch, "output": is(kmsg.Produce)} {
+		t.Run(name, func(t *testing.T) {
+			j := newJob(t, 2)
+			proxy := j.proxied()
+			proxy.SetAside(j.input, 1)
+			var events []event
+			var want []string
+			for second := range int64(600) {
+				events = append(events, event{partition: 0, key: "a", ms: second * 1000}, event{partition: 1, key: "a", ms: second * 1000})
+				if second%60 == 0 {
+					want = append(want, fmt.Sprintf("[%d,%d)=120", second, second+60))
+				}
+			}
+			j.sendBatched(1000, events)
+			j.send(0, 665)
+			j.send(1, 665)
+
+			// The first calls pass, so that the stall comes in the middle of the input.
+			var calls atomic.Int64
+			stall := sync.OnceFunc(func() { time.Sleep(10 * time.Second) })
+			proxy.SetRule(func(call kafkatest.Call) kmsg.Response {
+				response := fetchAtMost(2000)(call)
+				if slow(call) && calls.Add(1) > 1 {
+					stall()
+				}
+				return response
+			})
+			j.start()
+			j.awaitResults(want...)
+			j.awaitCommitted()
+			j.wantLate()
+		})
+	}
+}
+
+func TestOrderOfGoingIdleDoesNotMatter(t *testing.T) {
+	for last := range int32(2) {
+		t.Run(fmt.Sprintf("partition %d last", last), func(t *testing.T) {
+			j := newJob(t, 2)
+			proxy := j.proxied()
+			proxy.SetAside(j.input, last)
+			proxy.SetRule(cutOffAfterFirstRecords())
+			j.send(0, 10, 70)
+			j.send(1, 10, 20)
+			r := j.start()
+			r.awaitState(1-last, "idle")
+			proxy.SetRule(nil)
+			r.awaitState(last, "idle")
+			r.awaitW(65)
+			j.awaitResults("[0,60)=3")
+			j.send(1, 30)
+			r.awaitOutcomes(outcomes{aggregated: 4, late: 1})
+			j.wantLate(30)
+			must(t, equal("W", r.status().w(), 65))
+		})
+	}
+}
+
+func TestTransactionMarkersAreNoLag(t *testing.T) {
+	j := newJob(t, 2)
+	j.send(0, 10, 70)
+	j.transaction(1, 15)(kgo.TryCommit)
+	j.transaction(1, 16)(kgo.TryAbort)
+	r := j.start()
+	j.awaitResults("[0,60)=2")
+	r.awaitOutcomes(outcomes{aggregated: 3})
+	r.await(func(s status) error {
+		return equal("partition 1", s.partition(j.input, 1), partitionStatus{j.input, 1, "idle", 0})
+	})
+	j.awaitCommitted()
+}
+
+func TestOpenTransactionIsNotIdle(t *testing.T) {
+	j := newJob(t, 2)
+	j.send(0, 10, 70)
+	j.transaction(1, 15)(kgo.TryCommit)
+	end := j.transaction(1, 16)
+	r := j.start()
+	r.awaitHold(1, "open_transaction")
+	j.throughout(10*time.Second, func() error {
+		return equal("whether partition 1 is idle", r.status().partition(j.input, 1).State == "idle", false)
+	})
+	j.wantResults()
+	end(kgo.TryCommit)
+	j.awaitResults("[0,60)=3")
+	r.awaitOutcomes(outcomes{aggregated: 4})
+}
+
+func TestDelayedFirstFetchMakesNothingLate(t *testing.T) {
+	for _, from := range []string{"cold", "checkpoint"} {
+		t.Run(from, func(t *testing.T) {
+			j := newJob(t, 2)
+			proxy := j.proxied()
+			proxy.SetAside(j.input, 1)
+			j.send(0, 10)
+			if from == "checkpoint" {
+				r := j.start()
+				r.awaitW(5)
+				r.awaitState(1, "idle")
+				r.stop()
+			}
+			j.send(0, 3600)
+			j.send(1, 20, 3600)
+			held, release := hold(t, proxy, asideFetch)
+			j.start()
+			j.await(func() error { return equal("whether a fetch is held", held.Load() > 0, true) })
+			j.throughout(5*time.Second, j.noResults)
+			release()
+			j.awaitResults("[0,60)=2")
+			j.awaitCommitted()
+			j.wantLate()
+		})
+	}
+}
+
+func TestFilterDoesNotFreezeTime(t *testing.T) {
+	j := newJob(t, 2, `FILTER=kind == "buy"`, "IDLE_TIMEOUT=off")
+	j.sendEvents(event{key: "a", ms: 10_000, more: `,"kind":"buy"`}, event{key: "a", ms: 70_000, more: `,"kind":"buy"`})
+	for second := int64(10); second <= 90; second += 10 {
+		j.sendEvents(event{partition: 1, key: "a", ms: second * 1000, more: `,"kind":"view"`})
+	}
+	r := j.start()
+	j.awaitResults("[0,60)=1")
+	r.awaitOutcomes(outcomes{aggregated: 2, skipped: 9})
+}

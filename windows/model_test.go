@@ -1,0 +1,163 @@
+package windows
+
+import (
+	"fmt"
+	"slices"
+)
+
+// model is the rules of windows in their plainest form: it keeps every window
+// by itself, and looks at all of them at every step.
+type model struct {
+	Config
+	watermarkMs int64
+	open        []*modelWindow
+	results     []string
+}
+
+type modelWindow struct {
+	key string
+	Span
+	count, sum     int64
+	written        int
+	replaces       []Span
+	fired, changed bool
+}
+
+func describe(key string, span Span, firing Firing, revision int, count, sum string, replaces []Span) string {
+	return fmt.Sprintf("%s [%d,%d) %s#%d count %s sum %s replaces %v", key, span.StartMs, span.EndMs, firing, revision, count, sum, replaces)
+}
+
+func (m *model) write(w *modelWindow, firing Firing) {
+	m.results = append(m.results, describe(w.key, w.Span, firing, w.written, fmt.Sprint(w.count), fmt.Sprint(w.sum), w.replaces))
+	w.written++
+	w.changed = false
+}
+
+// reachedMs is the greatest end that has fired.
+func (m *model) reachedMs() int64 {
+	if m.Kind == Session && m.PerPartition {
+		return m.watermarkMs - 1
+	}
+	return m.watermarkMs
+}
+
+func floorTo(ms, step, offset int64) int64 { return ms - ((ms-offset)%step+step)%step }
+
+func (m *model) spans(ms int64) (spans []Span) {
+	size, slide := m.Size.N, m.Slide.N
+	switch m.Kind {
+	case Cumulative:
+		start := floorTo(ms, size, m.OffsetMs)
+		for end := start; end < start+size; {
+			if end = min(end+slide, start+size); end > ms {
+				spans = append(spans, Span{start, end})
+			}
+		}
+		return spans
+	case Tumbling:
+		slide = size
+	}
+	for start := floorTo(ms, slide, m.OffsetMs); start+size > ms; start -= slide {
+		spans = append(spans, Span{start, start + size})
+	}
+	return spans
+}
+
+func (m *model) add(key string, ms, value, ownMs int64) Placement {
+	judgeMs := m.watermarkMs
+	if m.PerPartition {
+		judgeMs = max(judgeMs, ownMs)
+	}
+	if m.Kind == Session {
+		return m.addToSession(key, ms, value, judgeMs)
+	}
+	all := m.spans(ms)
+	open := slices.DeleteFunc(slices.Clone(all), func(s Span) bool { return s.EndMs+m.LatenessMs <= judgeMs })
+	for _, span := range open {
+		i := slices.IndexFunc(m.open, func(w *modelWindow) bool { return w.key == key && w.Span == span })
+		if i < 0 {
+			i, m.open = len(m.open), append(m.open, &modelWindow{key: key, Span: span})
+		}
+		m.join(m.open[i], value)
+	}
+	switch len(open) {
+	case 0:
+		return Late
+	case len(all):
+		return Placed
+	}
+	return PartlyLate
+}
+
+func (m *model) join(w *modelWindow, value int64) {
+	w.count, w.sum, w.changed = w.count+1, w.sum+value, true
+	if w.fired = w.EndMs <= m.reachedMs(); w.fired {
+		m.write(w, LateFiring)
+	}
+}
+
+func (m *model) addToSession(key string, ms, value, judgeMs int64) Placement {
+	cut := func(ms int64) int64 {
+		if m.Cut.N == 0 {
+			return 1 << 40
+		}
+		return floorTo(ms, m.Cut.N, m.OffsetMs) + m.Cut.N
+	}
+	own := Span{ms, min(ms+m.GapMs, cut(ms))}
+	touches := func(w *modelWindow) bool {
+		return w.key == key && w.StartMs <= own.EndMs && own.StartMs <= w.EndMs && cut(w.StartMs) == cut(ms)
+	}
+	merged := &modelWindow{key: key, Span: own}
+	var absorbed []*modelWindow
+	for _, w := range m.open {
+		if touches(w) {
+			absorbed = append(absorbed, w)
+			merged.Span = Span{min(merged.StartMs, w.StartMs), max(merged.EndMs, w.EndMs)}
+		}
+	}
+	if m.PerPartition && ms+m.LatenessMs < judgeMs || merged.EndMs+m.LatenessMs <= m.reachedMs() {
+		return Late
+	}
+	if len(absorbed) == 1 && absorbed[0].Span == merged.Span {
+		m.join(absorbed[0], value)
+		return Placed
+	}
+	slices.SortFunc(absorbed, func(a, b *modelWindow) int { return int(a.StartMs - b.StartMs) })
+	for _, w := range absorbed {
+		merged.count, merged.sum = merged.count+w.count, merged.sum+w.sum
+		if w.written > 0 {
+			merged.replaces = append(merged.replaces, w.Span)
+		} else {
+			merged.replaces = append(merged.replaces, w.replaces...)
+		}
+	}
+	m.open = append(slices.DeleteFunc(m.open, touches), merged)
+	m.join(merged, value)
+	return Placed
+}
+
+func (m *model) advance(watermarkMs int64) {
+	m.watermarkMs = watermarkMs
+	for _, w := range m.open {
+		if !w.fired && w.EndMs <= m.reachedMs() {
+			w.fired = true
+			m.write(w, OnTime)
+		}
+	}
+	m.open = slices.DeleteFunc(m.open, func(w *modelWindow) bool { return w.EndMs+m.LatenessMs <= m.reachedMs() })
+}
+
+func (m *model) fireEarly() {
+	for _, w := range m.open {
+		if w.changed && !w.fired {
+			m.write(w, Early)
+		}
+	}
+}
+
+// restart has every window count as changed, as a restore does.
+func (m *model) restart() {
+	for _, w := range m.open {
+		w.changed = true
+	}
+}

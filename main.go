@@ -94,7 +94,7 @@ func command(ctx context.Context, name string, args []string) error {
 	case "replay":
 		return configured(false, func(cfg config.Config) error { return replay.Run(ctx, cfg, args, os.Stdin, os.Stdout, os.Stderr) })
 	case "tune":
-		return configured(false, func(cfg config.Config) error { return tune.Run(ctx, cfg, args, os.Stdin, os.Stdout) })
+		return configured(tune.NeedsKafka(args), func(cfg config.Config) error { return tune.Run(ctx, cfg, args, os.Stdin, os.Stdout) })
 	case "check":
 		return configured(true, func(cfg config.Config) error { return check.Run(ctx, cfg, args, os.Stdout) })
 	case "reset":

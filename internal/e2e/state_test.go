@@ -237,7 +237,7 @@ func rewriteState(prefix string, change func([]byte) []byte) func(*job) {
 		j.kafka.DeleteTopic(j.stateTopic())
 		j.kafka.CreateTopic(j.stateTopic(), 1, "cleanup.policy=compact")
 		for _, record := range records {
-			if strings.HasPrefix(string(record.Key), prefix) {
+			if record.Value != nil && strings.HasPrefix(string(record.Key), prefix) {
 				record.Value = change(record.Value)
 			}
 			if record.Value != nil {

@@ -43,6 +43,7 @@ func (c *Cluster) Grow(topic string, partitions int) {
 		c.t.Fatalf("add partitions to %s: %v", topic, err)
 	}
 	c.awaitPartitions(topic, partitions)
+	c.Client = c.NewClient() // the old one would refuse a partition that it has not heard of
 }
 
 // DeleteTopic deletes a topic and waits until it is gone.

@@ -40,6 +40,7 @@ func (r *run) diagnose(now time.Time) *status.Hold {
 
 	facts, offset := in.Facts(), in.Position().Offset
 	trouble, _ := kafka.Explain(cmp.Or(in.unreached, facts.Trouble))
+	hidden := in.stalled && offset >= facts.StableOffset && facts.StableOffset < facts.HighWatermark
 	switch {
 	case r.overLimit:
 		return say(status.StateLimit, "raise TIDEMARK_MAX_STATE, with the container's memory, and restart; nothing has been dropped",
@@ -49,7 +50,10 @@ func (r *run) diagnose(now time.Time) *status.Hold {
 	case in.blocked != nil:
 		return say(status.Backlog, "its record is tried again until it can be read; nothing is lost meanwhile",
 			"its backlog waits at offset %d: %v", offset, in.blocked)
-	case in.stalled && offset >= facts.StableOffset && facts.StableOffset < facts.HighWatermark:
+	case hidden && r.cfg.Watermark.Kind == config.Upstream:
+		return say(status.UpstreamWriter, "check that the upstream tidemark runs; the replica that takes its work over ends the transaction",
+			"it is waiting for an upstream writer, whose open transaction at offset %d hides its records from there on", facts.StableOffset)
+	case hidden:
 		return say(status.OpenTransaction, "the producer must commit or abort, or its transaction.timeout.ms pass; kafka-transactions.sh finds it",
 			"an open transaction at offset %d hides its records from there on", facts.StableOffset)
 	case in.stalled:

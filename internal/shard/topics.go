@@ -26,7 +26,7 @@ func PrepareTopics(ctx context.Context, client *kgo.Client, cfg *config.Config) 
 	}
 	for _, name := range cfg.InputTopics {
 		if topics[name].Partitions == 0 {
-			return nil, fmt.Errorf("the topic %s does not exist: create it, or correct TIDEMARK_INPUT_TOPIC", name)
+			return nil, fmt.Errorf("the topic %s does not exist", name)
 		}
 	}
 	if err := cfg.FitsInputs(topics); err != nil {

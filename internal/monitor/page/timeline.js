@@ -43,7 +43,7 @@ export function drawTimeline(element, view, partitions) {
   const rowsTop = HEAD + Math.max(lanes.length * LANE, 18) + 8;
   const bandTop = rowsTop + rows.length * ROW + 6;
   const bottom = bandTop + (crowd.length ? BAND + 8 : 0);
-  const frame = { axis, mark, nameChars, noteX: narrow ? null : width };
+  const frame = { axis, mark, nameChars, noteX: narrow ? null : width - 2 };
 
   element.setAttribute("height", bottom + 24);
   element.replaceChildren(

@@ -1,0 +1,145 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	tidemark = "tidemark"
+	bare     = "bare"
+	flink    = "flink"
+	streams  = "streams"
+
+	bound = 3 * time.Second
+)
+
+var (
+	contenders = []string{flink, streams, bare, tidemark}
+	peerClass  = map[string]string{flink: "bench.FlinkJob", streams: "bench.StreamsJob"}
+)
+
+// build compiles a contender from the work tree.
+func (b *bench) build(ctx context.Context, contender string) error {
+	log.Printf("building %s", contender)
+	switch contender {
+	case tidemark:
+		return run(exec.CommandContext(ctx, "go", "build", "-o", filepath.Join(b.scratch, tidemark), "."))
+	case bare:
+		return run(exec.CommandContext(ctx, "go", "build", "-o", filepath.Join(b.scratch, bare), "./bench/bare"))
+	default:
+		return run(exec.CommandContext(ctx, "mvn", "-q", "-B", "-f", "bench/peers", "-pl", contender, "-am", "package"))
+	}
+}
+
+// start starts one process of the job. Settings are for tidemark, as NAME=value without the prefix.
+func (j *job) start(ctx context.Context, settings ...string) (*process, error) {
+	name := filepath.Join(j.scratch, fmt.Sprintf("%s-%d", j.id, len(j.processes)))
+	var cmd *exec.Cmd
+	var addr string
+	switch j.contender {
+	case tidemark:
+		var err error
+		if addr, err = freeAddr(ctx); err != nil {
+			return nil, err
+		}
+		cmd = exec.CommandContext(ctx, filepath.Join(j.scratch, tidemark))
+		cmd.Env = j.environment(append(settings, "HTTP_ADDR="+addr))
+	case bare:
+		cmd = exec.CommandContext(ctx, filepath.Join(j.scratch, bare), j.kafka.addr, j.input, strconv.Itoa(j.load.events))
+	default:
+		cmd = exec.CommandContext(ctx, "java", j.javaArgs(name)...)
+	}
+
+	p, err := startProcess(cmd, name+".log")
+	if err != nil {
+		return nil, err
+	}
+	p.http = addr
+	j.processes = append(j.processes, p)
+	if j.profile != nil && j.contender == tidemark {
+		j.profile.follow(ctx, p)
+	}
+	return p, nil
+}
+
+// environment holds what describes the job and leaves all tuning at its default, unless the caller's environment sets it.
+func (j *job) environment(extra []string) []string {
+	settings := []string{
+		"BROKERS=" + j.kafka.addr, "INPUT_TOPIC=" + j.input, "APP_ID=" + j.id,
+		"RESULTS_TOPIC=" + j.results(), "LATE_TOPIC=" + j.id + ".late", "INVALID_TOPIC=" + j.id + ".invalid",
+		"TIME_FIELD=ts", "KEY_FIELDS=user", "MAX_OUT_OF_ORDERNESS=" + bound.String(),
+		"AGGREGATES=count, sum(amount), min(amount), max(amount)",
+		"WINDOW=" + j.window.kind, "PPROF=" + strconv.FormatBool(j.profile != nil),
+	}
+	switch j.window.kind {
+	case "session":
+		settings = append(settings, "WINDOW_GAP="+j.window.size.String())
+	case "sliding":
+		settings = append(settings, "WINDOW_SIZE="+j.window.size.String(), "WINDOW_SLIDE="+j.window.slide.String())
+	default:
+		settings = append(settings, "WINDOW_SIZE="+j.window.size.String())
+	}
+	env := os.Environ()
+	for _, setting := range slices.Concat(settings, extra) {
+		env = append(env, "TIDEMARK_"+setting)
+	}
+	return env
+}
+
+func (j *job) javaArgs(dir string) []string {
+	target := filepath.Join("bench", "peers", j.contender, "target")
+	commitInterval := time.Second // tidemark's default
+	if j.contender == flink && j.window.kind == "sliding" {
+		commitInterval = 5 * time.Second // every checkpoint copies all slices
+	}
+	args := []string{
+		"-Xms1g", "-Xmx3g", "-XX:+UseParallelGC",
+		"-XX:-UseDynamicNumberOfCompilerThreads", // compiler threads stay, so that their time can be left out
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Djava.io.tmpdir=" + j.scratch,
+		"-cp", target + "/classes:" + target + "/dependency/*", peerClass[j.contender],
+		j.kafka.addr, j.input, j.results(), j.id, dir, j.window.kind,
+	}
+	for _, d := range []time.Duration{j.window.size, j.window.slide, bound, commitInterval} {
+		args = append(args, strconv.FormatInt(d.Milliseconds(), 10))
+	}
+	return args
+}
+
+func freeAddr(ctx context.Context) (string, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return listener.Addr().String(), listener.Close()
+}
+
+// get asks a running tidemark for a path.
+func (p *process) get(ctx context.Context, path string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+p.http+path, nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("GET %s: %s", path, response.Status)
+	}
+	var body strings.Builder
+	_, err = io.Copy(&body, response.Body)
+	return body.String(), err
+}

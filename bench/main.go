@@ -1,0 +1,202 @@
+// Command bench measures tidemark beside Flink, Kafka Streams and a bare consumer on real Kafka, and
+// writes the figures into docs/performance.md, which describes the method. Run it from the repository's root.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"maps"
+	"os"
+	"os/signal"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+const resultsPath = "bench/results.json"
+
+type options struct {
+	rows, contenders   string
+	runs, port         int
+	scale              float64
+	data, profilePath  string
+	save, list, report bool
+}
+
+func main() {
+	var o options
+	flag.StringVar(&o.rows, "rows", "*", "rows to measure, as a list of names or patterns such as 'shards-*'")
+	flag.StringVar(&o.contenders, "contenders", "*", "contenders to measure: "+strings.Join(contenders, ","))
+	flag.IntVar(&o.runs, "runs", 3, "runs of each row and contender; 0 only loads the topics")
+	flag.Float64Var(&o.scale, "scale", 1, "factor on loads and durations; figures are saved only at 1")
+	flag.StringVar(&o.data, "data", "", "keep the broker's data in this `directory`, and reuse what is there")
+	flag.IntVar(&o.port, "port", 39092, "the broker's port; the next one is used too")
+	flag.StringVar(&o.profilePath, "profile", "", "write a CPU profile of tidemark to this `file` instead of saving figures")
+	flag.BoolVar(&o.save, "save", true, "merge the figures into "+resultsPath+" and rewrite the report")
+	flag.BoolVar(&o.list, "list", false, "only list the selected rows and contenders")
+	flag.BoolVar(&o.report, "report", false, "only rewrite the report from "+resultsPath)
+	flag.Parse()
+	log.SetFlags(log.Ltime)
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := o.run(ctx)
+	stop()
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func (o options) run(ctx context.Context) error {
+	if flag.NArg() > 0 || o.scale <= 0 || o.runs < 0 {
+		return errors.New("wrong usage: see -help")
+	}
+	selected, err := selectTrials(trials(o.scale), o.rows, o.contenders)
+	if err != nil {
+		return err
+	}
+	if o.list {
+		for _, t := range selected {
+			fmt.Println(t.name())
+		}
+		return nil
+	}
+	if _, err := os.Stat(reportPath); err != nil {
+		return fmt.Errorf("run this from the repository's root: %w", err)
+	}
+	if o.report {
+		return merge(nil)
+	}
+	if runtime.GOOS != "linux" {
+		return errors.New("the benchmark reads /proc, so it needs Linux")
+	}
+	o.save = o.save && o.scale == 1 && o.profilePath == ""
+	return (&bench{options: o}).measureAll(ctx, selected)
+}
+
+func selectTrials(all []trial, rows, contenders string) ([]trial, error) {
+	chosen := map[string]bool{}
+	for row := range strings.SplitSeq(rows, ",") {
+		matched := false
+		for contender := range strings.SplitSeq(contenders, ",") {
+			for _, t := range all {
+				if ok, _ := path.Match(strings.TrimSpace(row)+"/"+strings.TrimSpace(contender), t.name()); ok {
+					chosen[t.name()], matched = true, true
+				}
+			}
+		}
+		if !matched {
+			return nil, fmt.Errorf("nothing matches row %q with contenders %q: see -list", row, contenders)
+		}
+	}
+	return slices.DeleteFunc(all, func(t trial) bool { return !chosen[t.name()] }), nil
+}
+
+// A bench holds what all runs share.
+type bench struct {
+	options
+	scratch string // binaries, logs and the peers' files
+	kafka   *broker
+	profile *profile
+	last    struct {
+		reference *reference
+		load      load
+		window    windowing
+	}
+}
+
+func (b *bench) measureAll(ctx context.Context, selected []trial) (err error) {
+	if b.scratch, err = os.MkdirTemp("", "tidemark-bench-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(b.scratch)) }()
+	if b.data == "" {
+		b.data = b.scratch
+	}
+	if b.data, err = filepath.Abs(b.data); err != nil {
+		return err
+	}
+	if b.profilePath != "" {
+		b.profile = &profile{dir: b.scratch}
+	}
+
+	origin := provenance(ctx)
+	for _, contender := range contenders {
+		if b.runs > 0 && slices.ContainsFunc(selected, func(t trial) bool { return t.contender == contender }) {
+			if err := b.build(ctx, contender); err != nil {
+				return err
+			}
+		}
+	}
+	stopKafka, err := startKafka(ctx, b.data, b.port)
+	if err != nil {
+		return err
+	}
+	defer stopKafka()
+	if b.kafka, err = connect(fmt.Sprintf("127.0.0.1:%d", b.port)); err != nil {
+		return err
+	}
+	defer b.kafka.client.Close()
+	for _, t := range selected {
+		if !t.live {
+			if err := b.kafka.ensureLoaded(ctx, t.load); err != nil {
+				return err
+			}
+		}
+	}
+
+	// One failure does not cost the other trials their turn.
+	var failed []string
+	for _, t := range selected {
+		if err := b.measure(ctx, t, origin); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			log.Printf("%s FAILED: %v", t.name(), err)
+			failed = append(failed, t.name())
+		}
+	}
+	if len(failed) > 0 {
+		return fmt.Errorf("no figures for %s", strings.Join(failed, ", "))
+	}
+	if b.profile != nil {
+		return b.profile.save(ctx, b.profilePath)
+	}
+	return nil
+}
+
+func (b *bench) measure(ctx context.Context, t trial, o outcome) error {
+	if err := cacheTopic(b.data, t.load.topic()); err != nil {
+		return err
+	}
+	for len(o.Runs) < b.runs && (!t.once || len(o.Runs) == 0) {
+		f, err := b.runOnce(ctx, t)
+		if err != nil {
+			return err
+		}
+		line := t.name()
+		for _, m := range slices.Sorted(maps.Keys(f)) {
+			line += fmt.Sprintf(" %s=%s", m, number(f[m]))
+		}
+		log.Print(line)
+		o.Runs = append(o.Runs, f)
+	}
+	if !b.save || len(o.Runs) == 0 {
+		return nil
+	}
+	return merge(results{t.name(): o})
+}
+
+// merge adds fresh results to the results file and rewrites the report.
+func merge(fresh results) error {
+	all, err := readResults(resultsPath)
+	if err != nil {
+		return err
+	}
+	maps.Copy(all, fresh)
+	return errors.Join(all.write(resultsPath), writeReport(all))
+}

@@ -135,7 +135,7 @@ func TestInputs(t *testing.T) {
 	plain, changelog := cluster.Topic("plain", 2), cluster.Topic("changelog", 3, "cleanup.policy=compact")
 	env := kafkatest.Env{"BROKERS": cluster.BrokerList(), "INPUT_TOPIC": plain + "," + changelog}
 	expect(t, load(t, env), true, changelog+" is compacted, so it is probably a changelog")
-	expect(t, load(t, env, kafkatest.Env{"SHARDS": "2", "KEYS_ARE_PARTITIONED": "true"}), false, "different partition counts")
+	expect(t, load(t, env, kafkatest.Env{"SHARDS": "2", "KEYS_ARE_PARTITIONED": "true"}), false, "not co-partitioned")
 	expect(t, load(t, env, kafkatest.Env{"INPUT_TOPIC": cluster.Name("absent"), "STARTUP_TIMEOUT": "2s"}), false, "does not exist")
 }
 

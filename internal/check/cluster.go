@@ -108,18 +108,15 @@ func (c *checker) findInputs(ctx context.Context) {
 	if c.inputs, err = kafka.Await(ctx, c.client, c.cfg.CheckTimeout, c.cfg.InputTopics...); c.report(err) {
 		return
 	}
-	first := c.cfg.InputTopics[0]
 	for _, name := range c.cfg.InputTopics {
 		info := c.inputs[name]
 		c.found(name, "input", info)
 		if compacted(info) {
 			c.warnf("%s is compacted, so it is probably a changelog: every update of a key counts as one more event, and compaction changes what a rerun counts", name)
 		}
-		if c.cfg.Shards > 1 && c.cfg.KeysArePartitioned && info.Partitions != c.inputs[first].Partitions {
-			c.failf("%s and %s have different partition counts, so a key cannot be in the same partition of both: unset %sKEYS_ARE_PARTITIONED", first, name, config.Prefix)
-		}
 	}
-	if n := c.inputs[first].Partitions; c.cfg.KeysArePartitioned && int(n) < c.cfg.Shards {
+	c.report(c.cfg.FitsInputs(c.inputs))
+	if n := c.inputs[c.cfg.InputTopics[0]].Partitions; c.cfg.KeysArePartitioned && int(n) < c.cfg.Shards {
 		c.warnf("%sSHARDS=%d is more than the input's %s, so some shards have nothing to read", config.Prefix, c.cfg.Shards, plural(n, "partition"))
 	}
 }

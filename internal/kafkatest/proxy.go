@@ -47,8 +47,8 @@ type Call struct {
 // Rule answers a call, and may block. A nil answer closes the connection.
 type Rule func(Call) kmsg.Response
 
-// asideNode is the id of the made-up broker.
-const asideNode = 1000
+// AsideNode is the id of the made-up broker.
+const AsideNode = 1000
 
 // NewProxy starts a proxy that forwards everything.
 func (c *Cluster) NewProxy() *Proxy {
@@ -172,7 +172,7 @@ func (p *Proxy) readdress(response kmsg.Response) {
 	case *kmsg.MetadataResponse:
 		p.addAsideBroker(r)
 		for i := range r.Brokers {
-			replace(&r.Brokers[i].Host, &r.Brokers[i].Port, r.Brokers[i].NodeID == asideNode)
+			replace(&r.Brokers[i].Host, &r.Brokers[i].Port, r.Brokers[i].NodeID == AsideNode)
 		}
 	case *kmsg.FindCoordinatorResponse:
 		replace(&r.Host, &r.Port, false)
@@ -201,13 +201,13 @@ func (p *Proxy) addAsideBroker(metadata *kmsg.MetadataResponse) {
 	for _, topic := range metadata.Topics {
 		for i, partition := range topic.Partitions {
 			if topic.Topic != nil && *topic.Topic == p.asideTopic && partition.Partition == p.asidePartition {
-				p.asideLeader, topic.Partitions[i].Leader = partition.Leader, asideNode
+				p.asideLeader, topic.Partitions[i].Leader = partition.Leader, AsideNode
 			}
 		}
 	}
 	leader := slices.IndexFunc(metadata.Brokers, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == p.asideLeader })
 	madeUp := metadata.Brokers[max(leader, 0)]
-	madeUp.NodeID = asideNode
+	madeUp.NodeID = AsideNode
 	metadata.Brokers = append(metadata.Brokers, madeUp)
 }
 

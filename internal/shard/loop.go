@@ -191,9 +191,6 @@ func (r *run) read() (moved bool, err error) {
 	if !r.pipeline.Whole() {
 		moved, err = r.finishParcel()
 	}
-	if r.unmeasured += weight; r.unmeasured >= measureRecords {
-		r.measure()
-	}
 	return moved, err
 }
 
@@ -251,31 +248,13 @@ func (r *run) readBatch(i int, in *input) (weight int, err error) {
 			in.retryAt = now.Add(reviewInterval)
 			return weight, nil
 		}
-		weight += 1 + len(record.Value)>>8
-		more = in.Advance() && !r.full && !r.pause(i, in)
+		taken := 1 + len(record.Value)>>8
+		weight += taken
+		if r.untilMeasure -= taken; r.untilMeasure <= 0 {
+			r.measure()
+		}
+		more = in.Advance() && !r.full && !r.overLimit && !r.pause(i, in)
 	}
 	in.readAt = now
 	return weight, nil
-}
-
-// measureRecords is how often the state is measured under load, which bounds how far it can pass its limit.
-const measureRecords = 2 * roundRecords
-
-// memory is what the open windows take, against MAX_STATE.
-type memory struct {
-	openWindows, stateBytes int64
-	unmeasured              int
-	nearLimit, overLimit    bool
-}
-
-func (r *run) measure() {
-	if r.unmeasured = 0; r.pipeline.Windows == nil {
-		return
-	}
-	before := r.stateBytes
-	r.openWindows, r.stateBytes = r.pipeline.Windows.Size()
-	total := r.job.stateBytes.Add(r.stateBytes - before)
-	if limit := r.job.StateLimitBytes; limit > 0 {
-		r.nearLimit, r.overLimit = total > limit/5*4, total > limit
-	}
 }

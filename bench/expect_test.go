@@ -130,12 +130,12 @@ func TestLoadedTopicHoldsTheEvents(t *testing.T) {
 	var got, want []string
 	if err := kafka.readAll(t.Context(), small.topic(), func(value []byte) error {
 		var e struct {
-			Ts     int64
+			TS     int64
 			User   string
 			Amount float64
 		}
 		err := json.Unmarshal(value, &e)
-		got = append(got, fmt.Sprintf("%d %s %.2f", e.Ts, e.User, e.Amount))
+		got = append(got, fmt.Sprintf("%d %s %.2f", e.TS, e.User, e.Amount))
 		return err
 	}); err != nil {
 		t.Fatal(err)

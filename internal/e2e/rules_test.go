@@ -16,8 +16,6 @@ import (
 // matcher picks the calls that a proxy's rule applies to.
 type matcher func(kafkatest.Call) bool
 
-func everything(kafkatest.Call) bool { return true }
-
 func aside(call kafkatest.Call) bool { return call.Aside }
 
 func asideFetch(call kafkatest.Call) bool { return call.Aside && is(kmsg.Fetch)(call) }

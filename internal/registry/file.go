@@ -73,7 +73,7 @@ func readText(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer f.Close() //nolint:errcheck // It is only read.
+	defer f.Close()
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
 	if len(text) > maxFileBytes {
 		return "", fmt.Errorf("%s is larger than the limit of %d MiB", path, maxFileBytes>>20)

@@ -92,7 +92,7 @@ func feed(ctx context.Context, o options, stdin io.Reader, p *pipeline.Pipeline,
 	if err != nil {
 		return err
 	}
-	defer file.Close() //nolint:errcheck // It was only read.
+	defer file.Close()
 	for _, partition := range file.Partitions() {
 		p.AddInput(partition.Topic, partition.Partition)
 	}

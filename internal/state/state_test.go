@@ -21,7 +21,9 @@ var (
 
 // commit returns the records of one commit, the last of which is the checkpoint.
 func commit() (records []Record) {
-	put := func(key, value []byte) { records = append(records, Record{int64(len(records)), key, bytes.Clone(value)}) }
+	put := func(key, value []byte) {
+		records = append(records, Record{int64(len(records)), key, bytes.Clone(value)})
+	}
 	w := NewWriter(nil, 100, put)
 	w.Begin(0)
 	for _, entry := range someEntries {

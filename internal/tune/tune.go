@@ -120,7 +120,7 @@ func (s *sample) readFile(ctx context.Context, o options, stdin io.Reader) error
 	if err != nil {
 		return err
 	}
-	defer file.Close() //nolint:errcheck // It was only read.
+	defer file.Close()
 	defer func() { warn(file.Warnings()) }()
 	for _, p := range file.Partitions() {
 		s.addPartition(p.Topic, p.Partition)

@@ -31,7 +31,7 @@ var (
 
 func newLoader(environ []string) *loader {
 	l := &loader{given: map[string]string{}, typed: map[string]string{}, broken: map[string]bool{}}
-	for _, entry := range environ {
+	for _, entry := range splitLines(environ) {
 		name, value, _ := strings.Cut(entry, "=")
 		name = trim(strings.TrimPrefix(strings.ToUpper(trim(name)), "EXPORT "))
 		if name, ours := strings.CutPrefix(name, Prefix); ours {
@@ -46,6 +46,19 @@ func newLoader(environ []string) *loader {
 		l.check(v.name, failure.Err)
 	}
 	return l
+}
+
+// splitLines undoes what readers of env files make of one whose lines end in CR
+// alone: a single variable that holds all the others.
+func splitLines(environ []string) (entries []string) {
+	for _, entry := range environ {
+		if strings.Contains(entry, "\r"+Prefix) {
+			entries = append(entries, strings.Split(entry, "\r")...)
+		} else {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
 }
 
 func (l *loader) take(name, typed string) {

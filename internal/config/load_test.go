@@ -133,6 +133,9 @@ func TestSpellingsGiveTheSameJob(t *testing.T) {
 func TestNamesAsEditorsSaveThem(t *testing.T) {
 	c, err := Load([]string{"\ufeffTIDEMARK_BROKERS=a:1\r", " export TIDEMARK_INPUT_TOPIC =in", "tidemark_shards=2", "\r", "OTHER=1"}, true)
 	equal(t, "result", []any{err, c.Kafka.Brokers, c.InputTopics, c.Shards}, []any{nil, []string{"a:1"}, []string{"in"}, 2})
+
+	c, err = Load([]string{"TIDEMARK_BROKERS=a:1\r# the input\rTIDEMARK_INPUT_TOPIC=in\r"}, true)
+	equal(t, "with CR alone", []any{err, c.Kafka.Brokers, c.InputTopics}, []any{nil, []string{"a:1"}, []string{"in"}})
 }
 
 func TestProcessEnvironmentIsNotRead(t *testing.T) {

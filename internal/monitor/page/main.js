@@ -12,7 +12,7 @@ const OUTCOMES = ["aggregated", "late", "invalid", "skipped"];
 
 // Each cause has a tone and a headline, given the holder's name.
 const CAUSES = {
-  flowing: ["good", () => "The watermark is moving"],
+  flowing: ["good", (p) => `The watermark is moving with ${p}`],
   backlog: ["calm", (p) => `Working through a backlog on ${p}`],
   all_quiet: ["calm", () => "The input is quiet"],
   no_event_yet: ["warn", (p) => `Waiting for the first event on ${p}`],

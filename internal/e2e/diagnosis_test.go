@@ -52,6 +52,7 @@ func TestHeldByBacklog(t *testing.T) {
 }
 
 func TestHeldByUnreachableLeader(t *testing.T) {
+	t.Parallel()
 	for _, how := range []string{"hangs up", "is silent"} {
 		t.Run(how, func(t *testing.T) {
 			j := newJob(t, 2)

@@ -27,6 +27,7 @@ func (j *job) startPair(activeSettings ...string) (active, standby *replica) {
 }
 
 func TestStandbyTakesOver(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		setting string
 		end     func(*replica)
@@ -51,6 +52,7 @@ func TestStandbyTakesOver(t *testing.T) {
 }
 
 func TestWokenZombieWritesNothing(t *testing.T) {
+	t.Parallel()
 	for _, stalled := range []kmsg.Key{kmsg.Fetch, kmsg.Produce, kmsg.EndTxn} {
 		t.Run("at "+stalled.Name(), func(t *testing.T) {
 			j := newJob(t, 1, quickTakeover)
@@ -79,6 +81,7 @@ func TestWokenZombieWritesNothing(t *testing.T) {
 }
 
 func TestDoubtfulTransactionIsNeitherLostNorDoubled(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		key   kmsg.Key
 		times int64

@@ -97,6 +97,7 @@ func TestIdleAdvanceDoesNotJumpToNow(t *testing.T) {
 }
 
 func TestSlowIsNotIdle(t *testing.T) {
+	t.Parallel()
 	for name, slow := range map[string]matcher{"fetches": asideFetch, "output": is(kmsg.Produce)} {
 		t.Run(name, func(t *testing.T) {
 			j := newJob(t, 2)
@@ -133,6 +134,7 @@ func TestSlowIsNotIdle(t *testing.T) {
 }
 
 func TestOrderOfGoingIdleDoesNotMatter(t *testing.T) {
+	t.Parallel()
 	for last := range int32(2) {
 		t.Run(fmt.Sprintf("partition %d last", last), func(t *testing.T) {
 			j := newJob(t, 2)
@@ -186,6 +188,7 @@ func TestOpenTransactionIsNotIdle(t *testing.T) {
 }
 
 func TestDelayedFirstFetchMakesNothingLate(t *testing.T) {
+	t.Parallel()
 	for _, from := range []string{"cold", "checkpoint"} {
 		t.Run(from, func(t *testing.T) {
 			j := newJob(t, 2)

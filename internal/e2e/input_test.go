@@ -184,6 +184,7 @@ func TestOffsetsRemovedByCompaction(t *testing.T) {
 }
 
 func TestLostInputStopsUntilAccepted(t *testing.T) {
+	t.Parallel()
 	for _, when := range []string{"stopped", "running"} {
 		t.Run(when, func(t *testing.T) {
 			j := newJob(t, 1)
@@ -217,6 +218,7 @@ func TestLostInputStopsUntilAccepted(t *testing.T) {
 }
 
 func TestRecreatedInputIsRefused(t *testing.T) {
+	t.Parallel()
 	for _, when := range []string{"stopped", "running"} {
 		t.Run(when, func(t *testing.T) {
 			j := newJob(t, 1)
@@ -252,6 +254,7 @@ func TestAlignmentNeverBlocksForEver(t *testing.T) {
 }
 
 func TestSparsePartitionDoesNotRaceAhead(t *testing.T) {
+	t.Parallel()
 	minute := tumblingOf(time.Minute)
 	var day []event
 	for second := int64(0); second < 23*3600; second += 2 {

@@ -31,6 +31,7 @@ func (j *job) kcat(stdin string, args ...string) string {
 }
 
 func TestTextbookStreamThroughKcat(t *testing.T) {
+	t.Parallel()
 	if _, err := exec.LookPath("kcat"); err != nil {
 		t.Skip("needs kcat")
 	}
@@ -75,6 +76,7 @@ func TestTextbookStreamThroughKcat(t *testing.T) {
 }
 
 func TestEveryRecordIsAccountedFor(t *testing.T) {
+	t.Parallel()
 	for name, settings := range map[string][]string{"one shard": nil, "routed": routed.settings} {
 		t.Run(name, func(t *testing.T) {
 			j := newJob(t, 1, append([]string{"AGGREGATES=count, sum(v)", "FILTER=v != 13"}, settings...)...)
@@ -156,6 +158,7 @@ func incompressible(size int) string {
 }
 
 func TestOversizedRecordsBlockNothing(t *testing.T) {
+	t.Parallel()
 	for name, settings := range map[string][]string{"one shard": nil, "routed": routed.settings} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

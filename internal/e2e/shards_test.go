@@ -54,6 +54,7 @@ func (j *job) awaitSpread(replicas ...*replica) (owned [][]int) {
 }
 
 func TestShardsMoveStickily(t *testing.T) {
+	t.Parallel()
 	for _, layout := range []layout{routed, partitioned} {
 		t.Run(layout.name, func(t *testing.T) {
 			j := newJob(t, shardedPartitions, tumbling.settings(layout.settings...)...)
@@ -95,6 +96,7 @@ func TestShardsMoveStickily(t *testing.T) {
 }
 
 func TestBoundedRunOnSeveralReplicas(t *testing.T) {
+	t.Parallel()
 	for _, layout := range layouts {
 		t.Run(layout.name, func(t *testing.T) {
 			j := newJob(t, shardedPartitions, session.settings(layout.settings...)...)
@@ -111,6 +113,7 @@ func TestBoundedRunOnSeveralReplicas(t *testing.T) {
 }
 
 func TestShardsAccountForInputBeyondBound(t *testing.T) {
+	t.Parallel()
 	for _, layout := range []layout{routed, partitioned} {
 		t.Run(layout.name, func(t *testing.T) {
 			j := newJob(t, shardedPartitions, tumbling.settings(layout.settings...)...)
@@ -138,6 +141,7 @@ func TestShardsAccountForInputBeyondBound(t *testing.T) {
 }
 
 func TestIdleRouterHoldsNothing(t *testing.T) {
+	t.Parallel()
 	for name, partitions := range map[string]int32{"empty partitions": 4, "fewer partitions than shards": 2} {
 		t.Run(name, func(t *testing.T) {
 			j := newJob(t, partitions, routed.settings...)
@@ -154,6 +158,7 @@ func TestIdleRouterHoldsNothing(t *testing.T) {
 }
 
 func TestIdleAdvanceWithShards(t *testing.T) {
+	t.Parallel()
 	for _, layout := range []layout{routed, partitioned} {
 		t.Run(layout.name, func(t *testing.T) {
 			j := newJob(t, 4, append([]string{"WINDOW_SIZE=5s", "IDLE_ADVANCE=true"}, layout.settings...)...)
@@ -225,6 +230,7 @@ func TestRepartitionTopicIsTrimmed(t *testing.T) {
 }
 
 func TestPartitionedKeysAreGuarded(t *testing.T) {
+	t.Parallel()
 	t.Run("partitions added while stopped", func(t *testing.T) {
 		j := newJob(t, 4, partitioned.settings...)
 		j.send(0, 10)
@@ -280,6 +286,7 @@ func TestCheckWithShardsWritesNothing(t *testing.T) {
 }
 
 func TestHandOverToMoreShardsWritesEachWindowOnce(t *testing.T) {
+	t.Parallel()
 	for _, shape := range shapes {
 		t.Run(shape.name, func(t *testing.T) {
 			j := newJob(t, shardedPartitions, shape.settings()...)

@@ -51,6 +51,7 @@ func TestOffsetsShowUnderAppID(t *testing.T) {
 }
 
 func TestQuietInputWritesNextToNothing(t *testing.T) {
+	t.Parallel()
 	for name, settings := range map[string][]string{"one shard": nil, "routed": routed.settings} {
 		t.Run(name, func(t *testing.T) {
 			j := newJob(t, 2, append([]string{"COMMIT_INTERVAL=100ms"}, settings...)...)
@@ -113,6 +114,7 @@ func TestCaughtUpKeepsOpenWindows(t *testing.T) {
 }
 
 func TestRunsInStepsGiveResultsOfOneRun(t *testing.T) {
+	t.Parallel()
 	for _, layout := range layouts {
 		for _, shape := range shapes {
 			t.Run(layout.name+"/"+shape.name, func(t *testing.T) {
@@ -135,6 +137,7 @@ func TestRunsInStepsGiveResultsOfOneRun(t *testing.T) {
 }
 
 func TestReset(t *testing.T) {
+	t.Parallel()
 	for name, settings := range map[string][]string{"one shard": nil, "routed": routed.settings} {
 		t.Run(name, func(t *testing.T) {
 			j := newJob(t, 1, settings...)
@@ -196,6 +199,7 @@ func TestAggregatesMayChange(t *testing.T) {
 }
 
 func TestUnusableStateIsRefused(t *testing.T) {
+	t.Parallel()
 	for name, spoil := range map[string]func(*job){
 		"deleted": func(j *job) { j.kafka.DeleteTopic(j.stateTopic()) },
 		"emptied": func(j *job) {
@@ -248,6 +252,7 @@ func rewriteState(prefix string, change func([]byte) []byte) func(*job) {
 }
 
 func TestStateTopicMustBeCompacted(t *testing.T) {
+	t.Parallel()
 	for _, policy := range []string{"delete", "compact,delete"} {
 		t.Run(policy, func(t *testing.T) {
 			j := newJob(t, 1)

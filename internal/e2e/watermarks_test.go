@@ -153,6 +153,7 @@ func (s shape) byOwnPartition(events []event) (all totals, late []string) {
 }
 
 func TestPartitionScopeDependsOnLogAlone(t *testing.T) {
+	t.Parallel()
 	source := newStream(7, 3)
 	source.maxDelayMs = 25_000
 	events := source.between(0, 600)

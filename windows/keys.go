@@ -1,6 +1,7 @@
 package windows
 
 import (
+	"encoding/binary"
 	"hash/maphash"
 	"slices"
 )
@@ -82,21 +83,27 @@ type keySet struct {
 	refs  []keyRef
 }
 
-// keyRef packs a key's place in the text with its length plus one; 0 is a
-// number whose key has not been restored yet.
-type keyRef uint64
+// keyRef holds a short key itself, which spares most events a cache miss, or
+// else a key's place and length in the text. Its last byte is the short key's
+// length plus one, or inText; 0 is a number whose key has not been restored yet.
+type keyRef [shortKey + 1]byte
 
-const keyLengthBits = 24
+const (
+	shortKey = 15
+	inText   = 0xFF
+)
 
 // MaxKeyBytes is the length of the longest key.
-const MaxKeyBytes = 1<<keyLengthBits - 2
+const MaxKeyBytes = 1<<24 - 2
 
 func (s *keySet) len() int { return len(s.refs) }
 
 func (s *keySet) key(id uint32) []byte {
-	ref := s.refs[id]
-	from := ref >> keyLengthBits
-	return s.text[from : from+ref&(1<<keyLengthBits-1)-1]
+	ref := &s.refs[id]
+	if ref[shortKey] != inText {
+		return ref[:ref[shortKey]-1]
+	}
+	return s.text[binary.LittleEndian.Uint64(ref[:]):][:binary.LittleEndian.Uint32(ref[8:])]
 }
 
 func (s *keySet) find(key []byte, hash uint32) (id uint32, ok bool) {
@@ -108,27 +115,32 @@ func (s *keySet) intern(key []byte, hash uint32) (id uint32, added bool) {
 	if id, ok := s.find(key, hash); ok {
 		return id, false
 	}
-	s.refs = append(s.refs, 0)
+	s.refs = append(s.refs, keyRef{})
 	id = uint32(len(s.refs) - 1)
 	s.store(id, key, hash)
 	return id, true
 }
 
 func (s *keySet) store(id uint32, key []byte, hash uint32) {
-	s.refs[id] = keyRef(len(s.text))<<keyLengthBits | keyRef(len(key)+1)
-	s.text = append(s.text, key...)
+	if ref := &s.refs[id]; len(key) <= shortKey {
+		ref[shortKey] = byte(copy(ref[:], key) + 1)
+	} else {
+		binary.LittleEndian.PutUint64(ref[:], uint64(len(s.text)))
+		binary.LittleEndian.PutUint32(ref[8:], uint32(len(key)))
+		ref[shortKey], s.text = inText, append(s.text, key...)
+	}
 	s.index.insert(hash, id)
 }
 
 // restore gives a key the number that it had. Numbers come back in any order.
 func (s *keySet) restore(id uint32, key []byte) {
 	s.refs = growTo(s.refs, int(id)+1)
-	if s.refs[id] == 0 {
+	if s.refs[id] == (keyRef{}) {
 		s.store(id, key, hashKey(key))
 	}
 }
 
-func (s *keySet) restored() bool { return !slices.Contains(s.refs, 0) }
+func (s *keySet) restored() bool { return !slices.Contains(s.refs, keyRef{}) }
 
 // reset drops the keys and keeps the memory.
 func (s *keySet) reset() {
@@ -139,7 +151,7 @@ func (s *keySet) reset() {
 // roomy reports whether most of the set's memory is unused.
 func (s *keySet) roomy() bool { return 8*s.len() < len(s.index.slots) }
 
-func (s *keySet) bytes() int64 { return s.index.bytes() + int64(cap(s.text)+8*cap(s.refs)) }
+func (s *keySet) bytes() int64 { return s.index.bytes() + int64(cap(s.text)+len(keyRef{})*cap(s.refs)) }
 
 // growTo appends zero values until s has at least n.
 func growTo[T any](s []T, n int) []T {

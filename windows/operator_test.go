@@ -84,7 +84,9 @@ func randomConfig(random *rand.Rand, kind Kind) Config {
 		return c
 	}
 	c.Size.N = 1 + random.Int64N(24)
-	c.Slide.N = 1 + random.Int64N(c.Size.N)
+	if c.Slide.N = 1 + random.Int64N(c.Size.N); random.IntN(4) == 0 {
+		c.Slide.N = 1 // windows of many slices, which get bundled
+	}
 	return c
 }
 
@@ -132,6 +134,9 @@ func agreeWithModel(t *testing.T, kind Kind, seed uint64) {
 	if seed%50 == 0 {
 		keys, steps = 2*pageItems, 1500 // more than a page of them
 	}
+	if seed%5 == 1 {
+		keys, steps = 2, 500 // keys recur in most slices
+	}
 	for step := range steps {
 		switch action := random.IntN(20 + keys); action {
 		case 0, 1, 2:
@@ -150,7 +155,8 @@ func agreeWithModel(t *testing.T, kind Kind, seed uint64) {
 		case 5:
 			r.save()
 		default:
-			key, ms, value, ownMs := fmt.Sprint("k", random.IntN(keys)), nowMs-30+random.Int64N(60), random.Int64N(1000), nowMs-10+random.Int64N(25)
+			n := random.IntN(keys) // keys lie on both sides of the length that is stored inline
+			key, ms, value, ownMs := fmt.Sprintf("%0*d", shortKey-1+n%4, n), nowMs-30+random.Int64N(60), random.Int64N(1000), nowMs-10+random.Int64N(25)
 			if got, want := r.add(key, ms, value, ownMs), m.add(key, ms, value, ownMs); got != want {
 				t.Fatalf("seed %d, step %d, W %d, %+v: the event at %d is placed as %d, want %d", seed, step, m.watermarkMs, r.config, ms, got, want)
 			}

@@ -63,6 +63,7 @@ type slice struct {
 	ledger          ledger
 	firstMs, lastMs int64
 	sinceMs         int64 // the start of its last window, which none of its events precedes
+	bundle          *bundle
 }
 
 func (s *slice) joins(endMs int64) bool { return s.firstMs <= endMs && endMs <= s.lastMs }
@@ -98,6 +99,9 @@ func (o *sliced) Add(e *Event, emit Emit) Placement {
 	row, added := s.row(e.Key, hash)
 	s.rows.Add(row, e.Stamp, e.Values)
 	s.ledger.touch(uint32(row))
+	if s.bundle != nil {
+		s.bundle.stale = true
+	}
 	if s.firstMs <= o.FiredMs {
 		o.fireAgain(s, e.Key, hash, added, emit)
 	}
@@ -185,7 +189,12 @@ func (o *sliced) dueAfter(ms int64) int64 {
 // dropClosed frees what belongs to closed windows alone.
 func (o *sliced) dropClosed() {
 	for len(o.slices) > 0 && o.slices[0].lastMs <= o.ClosedMs {
-		if s := o.slices[0]; !s.keys.roomy() {
+		s := o.slices[0]
+		if s.bundle != nil {
+			s.bundle.drop()
+			s.bundle = nil
+		}
+		if !s.keys.roomy() {
 			s.reset()
 			s.ledger.pages, o.spare = s.ledger.pages[:0], s
 		}
@@ -221,7 +230,7 @@ func (o *sliced) Size() (open, bytes int64) {
 	const sliceBytes = 192
 	for _, s := range o.slices {
 		open += int64(s.keys.len())
-		bytes += sliceBytes + s.bytes() + s.ledger.bytes()
+		bytes += sliceBytes + s.bytes() + s.ledger.bytes() + s.bundleBytes()
 	}
 	for _, r := range o.revisions {
 		bytes += r.keys.bytes() + r.ledger.bytes() + 4*int64(cap(r.written))

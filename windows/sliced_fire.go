@@ -91,29 +91,6 @@ func (o *sliced) begin(endMs int64, firing Firing, table *aggregate.Table) (r *R
 	return &o.result, o.shape.ends(endMs - 1).StartMs
 }
 
-func (o *sliced) mergeWindow(endMs int64) *cells {
-	parts := o.reaching(endMs, endMs)
-	if len(parts) == 1 {
-		return &parts[0].cells
-	}
-	if o.mergedOf == endMs {
-		return &o.merged
-	}
-	o.merged.reset()
-	o.mergedOf = endMs
-	for _, s := range parts {
-		if !s.joins(endMs) {
-			continue
-		}
-		for id := range uint32(s.keys.len()) {
-			key := s.keys.key(id)
-			row, _ := o.merged.row(key, hashKey(key))
-			o.merged.rows.Merge(row, s.rows, aggregate.Row(id))
-		}
-	}
-	return &o.merged
-}
-
 // cell is one key's accumulator in a slice.
 type cell struct {
 	slice *slice

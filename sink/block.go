@@ -25,6 +25,8 @@ type block struct {
 	sent  func(*kgo.Record, error)
 
 	headerName string // nearly every header has the name of the one before
+	// writtenAt dates all its records: reading the clock for each would cost as much as copying it.
+	writtenAt time.Time
 }
 
 var blocks sync.Pool
@@ -42,7 +44,7 @@ func newBlock(s *Sink, bytes, headers int) *block {
 	if cap(b.headers) <= headers {
 		b.headers = make([]kgo.RecordHeader, 0, max(headers, blockRecords))
 	}
-	b.sink = s
+	b.sink, b.writtenAt = s, time.Now()
 	b.users.Store(1)
 	return b
 }
@@ -69,7 +71,7 @@ func (b *block) copy(m Message) *kgo.Record {
 	}
 	b.records = append(b.records, kgo.Record{
 		Topic: m.Topic, Partition: m.Partition, Key: b.keep(m.Key), Value: b.keep(m.Value),
-		Headers: b.headers[first:len(b.headers):len(b.headers)], Timestamp: time.Now(),
+		Headers: b.headers[first:len(b.headers):len(b.headers)], Timestamp: b.writtenAt,
 	})
 	b.users.Add(1)
 	return &b.records[len(b.records)-1]

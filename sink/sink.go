@@ -97,7 +97,7 @@ func Open(ctx context.Context, client *kgo.Client, group string) (*Sink, error) 
 
 // Write copies a message into the open transaction, or into a new one. It
 // blocks while too much waits to be sent. [Sink.Commit] reports its failure.
-// The record's timestamp is the time of writing.
+// The record's timestamp is a time during the transaction.
 func (s *Sink) Write(m Message) {
 	if !s.begin() {
 		return
@@ -165,7 +165,8 @@ func (s *Sink) Commit(checkpoint Message, offsets []Offset) (checkpointOffset in
 	}
 	defer func() {
 		s.cancel()
-		s.ctx, s.records, s.bytes = nil, 0, 0
+		s.block.release()
+		s.ctx, s.block, s.records, s.bytes = nil, nil, 0, 0
 		if err != nil {
 			s.fail(err)
 		}

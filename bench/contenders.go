@@ -35,7 +35,7 @@ func (b *bench) build(ctx context.Context, contender string) error {
 	log.Printf("building %s", contender)
 	switch contender {
 	case tidemark:
-		return run(exec.CommandContext(ctx, "go", "build", "-o", filepath.Join(b.scratch, tidemark), "."))
+		return run(exec.CommandContext(ctx, "go", "build", "-trimpath", "-o", filepath.Join(b.scratch, tidemark), "."))
 	case bare:
 		return run(exec.CommandContext(ctx, "go", "build", "-o", filepath.Join(b.scratch, bare), "./bench/bare"))
 	default:

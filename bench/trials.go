@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
@@ -51,24 +52,24 @@ func trials(scale float64) []trial {
 		return l
 	}
 
-	all := []trial{
-		{row: "tumbling", contender: flink, load: long, window: tenSeconds, measure: peer},
-		{row: "tumbling", contender: streams, load: long, window: tenSeconds, measure: peer},
-		{row: "sliding", contender: flink, load: long, window: sliding, measure: peer},
-		{row: "sliding", contender: streams, load: twelfth, window: sliding, measure: peer},
-		{row: "sessions", contender: flink, load: long, window: sessions, measure: peer},
-		{row: "sessions", contender: streams, load: long, window: sessions, measure: peer},
-		{row: "tumbling", contender: bare, load: long, measure: readOnly},
-	}
+	var all []trial
 	add := func(t trial) {
-		t.contender = tidemark
+		t.contender = cmp.Or(t.contender, tidemark)
 		all = append(all, t)
 	}
-	add(trial{row: "tumbling", load: long, window: tenSeconds, measure: whole(1)})
-	add(trial{row: "short-backlog", load: short, window: tenSeconds, measure: whole(1)})
+	// What is compared runs close together, as a shared machine's speed drifts.
+	add(trial{row: "sliding", contender: streams, load: twelfth, window: sliding, measure: peer})
+	add(trial{row: "sliding", contender: flink, load: long, window: sliding, measure: peer})
 	// Sliding windows reach their full cost only after a whole window of event time.
 	add(trial{row: "sliding", load: long, window: sliding, measure: steady(stretch{skipEvents: count(6_300_000), length: seconds(5)})})
+	add(trial{row: "sessions", contender: streams, load: long, window: sessions, measure: peer})
+	add(trial{row: "sessions", contender: flink, load: long, window: sessions, measure: peer})
 	add(trial{row: "sessions", load: long, window: sessions, measure: steady(stretch{length: seconds(5)})})
+	add(trial{row: "tumbling", contender: streams, load: long, window: tenSeconds, measure: peer})
+	add(trial{row: "tumbling", contender: flink, load: long, window: tenSeconds, measure: peer})
+	add(trial{row: "tumbling", contender: bare, load: long, measure: readOnly})
+	add(trial{row: "tumbling", load: long, window: tenSeconds, measure: whole(1)})
+	add(trial{row: "short-backlog", load: short, window: tenSeconds, measure: whole(1)})
 	add(trial{row: "million-keys", load: manyKeys, window: tenSeconds, measure: whole(1)})
 	add(trial{row: "partitions-lz4", load: wide, window: tenSeconds, measure: whole(1)})
 	add(trial{row: "partitions-zstd", load: wideZstd, window: tenSeconds, measure: whole(1)})

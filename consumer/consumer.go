@@ -20,7 +20,7 @@ import (
 const (
 	// budgetBytes is how much the partitions together fetch ahead of use. Up
 	// to three times as much is allowed so that none of them starves.
-	budgetBytes = 8 << 20
+	budgetBytes = 4 << 20
 	// heldBytes is how much paused partitions may keep of half-read batches.
 	heldBytes = 16 << 20
 )

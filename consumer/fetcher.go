@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	responseBytes = 4 << 20
+	responseBytes = 2 << 20
 	// After a response smaller than smallBytes the next fetch waits gatherTime,
 	// so that live traffic is read in batches and not a record a request.
 	smallBytes = 64 << 10

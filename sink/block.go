@@ -11,6 +11,9 @@ import (
 const (
 	blockRecords = 256
 	blockBytes   = 64 << 10
+	// flightBytes is the memory of all blocks in use. The client's own limit
+	// cannot be this low, since it refuses any record larger than that.
+	flightBytes = 6 << 20
 )
 
 // A block is the memory of some records on their way to Kafka. It is used
@@ -21,8 +24,10 @@ type block struct {
 	headers []kgo.RecordHeader
 	bytes   []byte
 	// users counts the records in flight, and the sink while it adds more.
-	users atomic.Int32
-	sent  func(*kgo.Record, error)
+	users  atomic.Int32
+	failed atomic.Bool
+	weight int64 // its share of flightBytes
+	sent   func(*kgo.Record, error)
 
 	headerName string // nearly every header has the name of the one before
 	// writtenAt dates all its records: reading the clock for each would cost as much as copying it.
@@ -31,7 +36,8 @@ type block struct {
 
 var blocks sync.Pool
 
-// newBlock returns a block with room for a message, whatever its size.
+// newBlock returns a block with room for a message, whatever its size. It waits
+// while too many are in use.
 func newBlock(s *Sink, bytes, headers int) *block {
 	b, _ := blocks.Get().(*block)
 	if b == nil {
@@ -43,6 +49,9 @@ func newBlock(s *Sink, bytes, headers int) *block {
 	}
 	if cap(b.headers) <= headers {
 		b.headers = make([]kgo.RecordHeader, 0, max(headers, blockRecords))
+	}
+	if b.weight = int64(min(cap(b.bytes), flightBytes)); s.flight.Acquire(s.ctx, b.weight) != nil {
+		b.weight = 0 // the transaction is over, and its records will fail
 	}
 	b.sink, b.writtenAt = s, time.Now()
 	b.users.Store(1)
@@ -87,17 +96,21 @@ func (b *block) keep(data []byte) []byte {
 	return b.bytes[from:len(b.bytes):len(b.bytes)]
 }
 
-// finish never releases the block of a failed record, which a request may still be reading.
 func (b *block) finish(r *kgo.Record, err error) {
 	if err != nil {
+		b.failed.Store(true)
 		b.sink.fail(&WriteError{r.Topic, err})
-		return
 	}
 	b.release()
 }
 
+// release never reuses the block of a failed record, which a request may still be reading.
 func (b *block) release() {
-	if b != nil && b.users.Add(-1) == 0 && cap(b.bytes) <= 1<<20 {
+	if b == nil || b.users.Add(-1) > 0 {
+		return
+	}
+	b.sink.flight.Release(b.weight)
+	if !b.failed.Load() && cap(b.bytes) <= 1<<20 {
 		b.sink, b.records, b.headers, b.bytes = nil, b.records[:0], b.headers[:0], b.bytes[:0]
 		blocks.Put(b)
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
 )
 
 // Timeout is how long a transaction may stay open.
@@ -68,6 +69,7 @@ type Sink struct {
 	transactionalID string
 	group           string
 	life            context.Context
+	flight          *semaphore.Weighted
 
 	// Of the open transaction.
 	ctx            context.Context
@@ -92,7 +94,7 @@ func Open(ctx context.Context, client *kgo.Client, group string) (*Sink, error) 
 	if _, _, err := client.ProducerID(fence); err != nil {
 		return nil, fmt.Errorf("taking the transactional id %s: %w", id, err)
 	}
-	return &Sink{client: client, transactionalID: id, group: group, life: ctx}, nil
+	return &Sink{client: client, transactionalID: id, group: group, life: ctx, flight: semaphore.NewWeighted(flightBytes)}, nil
 }
 
 // Write copies a message into the open transaction, or into a new one. It
@@ -165,12 +167,13 @@ func (s *Sink) Commit(checkpoint Message, offsets []Offset) (checkpointOffset in
 	}
 	defer func() {
 		s.cancel()
-		s.block.release()
-		s.ctx, s.block, s.records, s.bytes = nil, nil, 0, 0
+		s.ctx, s.records, s.bytes = nil, 0, 0
 		if err != nil {
 			s.fail(err)
 		}
 	}()
+	s.block.release()
+	s.block = nil
 	last := newBlock(s, checkpoint.size(), len(checkpoint.Headers))
 	defer last.release()
 	record := last.copy(checkpoint)

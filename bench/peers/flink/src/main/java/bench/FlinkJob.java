@@ -47,7 +47,7 @@ public final class FlinkJob {
         "rest.bind-address", "127.0.0.1",
         "jobmanager.bind-host", "127.0.0.1",
         "taskmanager.bind-host", "127.0.0.1")));
-    switch (System.getProperty("sql") != null ? "sliding" : job.window()) {
+    switch (job.window()) {
       case "tumbling" -> runDataStream(env, job, TumblingEventTimeWindows.of(job.size()));
       case "session" -> runDataStream(env, job, EventTimeSessionWindows.withGap(job.size()));
       case "sliding" -> runSql(env, job);
@@ -88,7 +88,8 @@ public final class FlinkJob {
   /** SQL's HOP updates one slice an event, where the DataStream API would update every window. */
   private static void runSql(StreamExecutionEnvironment env, Job job) throws Exception {
     var sql = StreamTableEnvironment.create(env);
-    if (System.getProperty("phase") != null) sql.getConfig().set("table.optimizer.agg-phase-strategy", System.getProperty("phase"));
+    // With a parallelism of one, a local phase before the global one only adds work.
+    sql.getConfig().set("table.optimizer.agg-phase-strategy", "ONE_PHASE");
     sql.executeSql("""
         CREATE TABLE events (
           ts BIGINT, `user` STRING, amount DOUBLE,
@@ -108,7 +109,7 @@ public final class FlinkJob {
         SELECT `user`, window_start, window_end, COUNT(*), SUM(amount), MIN(amount), MAX(amount)
         FROM TABLE(HOP(TABLE events, DESCRIPTOR(event_time), INTERVAL '%d' SECOND, INTERVAL '%d' SECOND))
         GROUP BY `user`, window_start, window_end
-        """.formatted(job.slide().toSeconds(), job.size().toSeconds()).replaceAll(job.size().equals(job.slide()) ? "HOP(.*?), INTERVAL '\\d+' SECOND" : "XXX()", "TUMBLE$1")).await();
+        """.formatted(job.slide().toSeconds(), job.size().toSeconds())).await();
   }
 
   private static String kafkaOptions(Job job, String topic, Map<String, String> properties) {

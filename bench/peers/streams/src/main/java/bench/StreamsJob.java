@@ -18,7 +18,6 @@ import org.apache.kafka.streams.kstream.KTable;
 import org.apache.kafka.streams.kstream.Materialized;
 import org.apache.kafka.streams.kstream.Produced;
 import org.apache.kafka.streams.kstream.SessionWindows;
-import org.apache.kafka.streams.kstream.Suppressed;
 import org.apache.kafka.streams.kstream.TimeWindows;
 import org.apache.kafka.streams.kstream.Windowed;
 import org.apache.kafka.streams.processor.StateStore;
@@ -54,9 +53,7 @@ public final class StreamsJob {
     boolean sessions = job.window().equals("session");
     // A session of Kafka Streams ends at its last event; the others' end a gap later.
     long endPaddingMs = sessions ? job.size().toMillis() : 0;
-    var table = (sessions ? sessions(byUser, job) : timeWindows(byUser, job));
-    if (Boolean.getBoolean("suppress")) table = table.suppress(Suppressed.untilWindowCloses(Suppressed.BufferConfig.unbounded()));
-    table
+    (sessions ? sessions(byUser, job) : timeWindows(byUser, job))
         .toStream()
         .filter((w, totals) -> totals != null)
         .map((w, totals) -> KeyValue.pair(w.key(), totals.toJson(w.key(), w.window().start(), w.window().end() + endPaddingMs)))
@@ -70,9 +67,9 @@ public final class StreamsJob {
         "processing.guarantee", "exactly_once_v2",
         "commit.interval.ms", job.commitInterval().toMillis(),
         "statestore.cache.max.bytes", 256 << 20,
-        "consumer.max.poll.records", Integer.getInteger("poll", 5000),
+        "consumer.max.poll.records", 5000,
         "producer.transaction.timeout.ms", 60_000,
-        "producer.compression.type", System.getProperty("codec", "lz4"),
+        "producer.compression.type", "lz4",
         "producer.batch.size", 262_144));
     new KafkaStreams(builder.build(), config).start();
   }
@@ -80,23 +77,22 @@ public final class StreamsJob {
   private static KTable<Windowed<String>, Totals> timeWindows(KGroupedStream<String, Event> byUser, Job job) {
     return byUser
         .windowedBy(TimeWindows.ofSizeAndGrace(job.size(), job.bound()).advanceBy(job.slide()))
-        .emitStrategy(Boolean.getBoolean("suppress") ? EmitStrategy.onWindowUpdate() : EmitStrategy.onWindowClose())
+        .emitStrategy(EmitStrategy.onWindowClose())
         .aggregate(Totals::new, ADD, StreamsJob.<WindowStore<Bytes, byte[]>>store(job));
   }
 
   private static KTable<Windowed<String>, Totals> sessions(KGroupedStream<String, Event> byUser, Job job) {
     return byUser
         .windowedBy(SessionWindows.ofInactivityGapAndGrace(job.size(), job.bound()))
-        .emitStrategy(Boolean.getBoolean("suppress") ? EmitStrategy.onWindowUpdate() : EmitStrategy.onWindowClose())
+        .emitStrategy(EmitStrategy.onWindowClose())
         .aggregate(Totals::new, ADD, (user, a, b) -> a.merge(b), StreamsJob.<SessionStore<Bytes, byte[]>>store(job));
   }
 
   private static <S extends StateStore> Materialized<String, Totals, S> store(Job job) {
-    var m = Materialized.<String, Totals, S>as(Boolean.getBoolean("rocks") ? Materialized.StoreType.ROCKS_DB : Materialized.StoreType.IN_MEMORY)
+    return Materialized.<String, Totals, S>as(Materialized.StoreType.IN_MEMORY)
         .withKeySerde(Serdes.String())
         .withValueSerde(TOTALS)
-        .withRetention(job.size().plus(job.bound()).plus(Duration.ofSeconds(Integer.getInteger("keep", 60))));
-    return Boolean.getBoolean("nocache") ? m.withCachingDisabled() : m;
+        .withRetention(job.size().plus(job.bound()).plus(Duration.ofMinutes(1)));
   }
 
   private static Totals readTotals(ByteBuffer bytes) {

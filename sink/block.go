@@ -34,18 +34,27 @@ type block struct {
 	writtenAt time.Time
 }
 
-var blocks sync.Pool
+// Blocks for large messages are kept apart: small ones would leave them nearly empty.
+var smallBlocks, largeBlocks sync.Pool
+
+func blocksOf(bytes int) *sync.Pool {
+	if bytes <= blockBytes {
+		return &smallBlocks
+	}
+	return &largeBlocks
+}
 
 // newBlock returns a block with room for a message, whatever its size. It waits
 // while too many are in use.
 func newBlock(s *Sink, bytes, headers int) *block {
-	b, _ := blocks.Get().(*block)
+	b, _ := blocksOf(bytes).Get().(*block)
 	if b == nil {
 		b = &block{records: make([]kgo.Record, 0, blockRecords)}
 		b.sent = b.finish
 	}
-	if cap(b.bytes) <= bytes {
-		b.bytes = make([]byte, 0, max(bytes+bytes/4, blockBytes))
+	if cap(b.bytes) < max(bytes, blockBytes) {
+		const rounding = 16 << 10 // so that it fits the next message of about this size
+		b.bytes = make([]byte, 0, max((bytes+rounding-1)/rounding*rounding, blockBytes))
 	}
 	if cap(b.headers) <= headers {
 		b.headers = make([]kgo.RecordHeader, 0, max(headers, blockRecords))
@@ -112,6 +121,6 @@ func (b *block) release() {
 	b.sink.flight.Release(b.weight)
 	if !b.failed.Load() && cap(b.bytes) <= 1<<20 {
 		b.sink, b.records, b.headers, b.bytes = nil, b.records[:0], b.headers[:0], b.bytes[:0]
-		blocks.Put(b)
+		blocksOf(cap(b.bytes)).Put(b)
 	}
 }

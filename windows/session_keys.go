@@ -7,8 +7,19 @@ import (
 // sessionKey is a key with its unclosed sessions, in order of time. Those that
 // have fired come first.
 type sessionKey struct {
-	key      string
+	key      []byte
 	sessions []session
+	short    [16]byte // holds a key that fits, in the same cache line
+}
+
+func (k *sessionKey) setKey(key []byte) { k.key = append(k.short[:0], key...) }
+
+// textBytes is the memory of a key that does not fit.
+func (k *sessionKey) textBytes() int64 {
+	if cap(k.key) <= len(k.short) {
+		return 0
+	}
+	return int64(cap(k.key))
 }
 
 func (k *sessionKey) unfired() []session {
@@ -40,7 +51,7 @@ type sessionKeys struct {
 func (s *sessionKeys) at(id uint32) *sessionKey { return &s.pages[id/pageItems][id%pageItems] }
 
 func (s *sessionKeys) find(key []byte, hash uint32) (id uint32, ok bool) {
-	return s.index.find(hash, func(id uint32) bool { return s.at(id).key == string(key) })
+	return s.index.find(hash, func(id uint32) bool { return string(s.at(id).key) == string(key) })
 }
 
 func (s *sessionKeys) add(key []byte, hash uint32) (id uint32) {
@@ -50,7 +61,7 @@ func (s *sessionKeys) add(key []byte, hash uint32) (id uint32) {
 		id = uint32(s.count)
 		s.growTo(id)
 	}
-	s.at(id).key = string(key)
+	s.at(id).setKey(key)
 	s.list(id, hash)
 	return id
 }
@@ -65,13 +76,13 @@ func (s *sessionKeys) growTo(id uint32) {
 // list makes a key findable.
 func (s *sessionKeys) list(id, hash uint32) {
 	s.index.insert(hash, id)
-	s.textBytes += int64(len(s.at(id).key))
+	s.textBytes += s.at(id).textBytes()
 }
 
 func (s *sessionKeys) remove(id uint32) {
 	k := s.at(id)
-	s.index.remove(hashKey([]byte(k.key)), id)
-	s.textBytes -= int64(len(k.key))
+	s.index.remove(hashKey(k.key), id)
+	s.textBytes -= k.textBytes()
 	*k = sessionKey{}
 	s.unused = append(s.unused, id)
 }
@@ -80,6 +91,6 @@ func (s *sessionKeys) remove(id uint32) {
 func (s *sessionKeys) changed(id uint32) { s.ledger.page(id).unsaved.add(id) }
 
 func (s *sessionKeys) bytes() int64 {
-	const keyBytes, roundingBytes = 40, 8
-	return s.index.bytes() + s.ledger.bytes() + s.textBytes + keyBytes*int64(s.count) + roundingBytes*int64(s.index.used)
+	const keyBytes = 64
+	return s.index.bytes() + s.ledger.bytes() + s.textBytes + keyBytes*int64(s.count)
 }

@@ -83,8 +83,9 @@ func (o *sessions) Add(e *Event, emit Emit) Placement {
 		emit(o.resultOf(k, s, LateFiring))
 	}
 	// A session that only grew needs no new timer: the old one comes early, and is then
-	// set again. But one that had fired may now fire before it would have closed.
-	if from == to || o.config.LatenessMs > 0 {
+	// set again. Nor does a new one behind others. But with lateness, one may now fire
+	// before another would have closed.
+	if to == 0 || o.config.LatenessMs > 0 {
 		o.timers.lower(id, o.dueOf(k))
 	}
 	return Placed

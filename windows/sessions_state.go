@@ -66,7 +66,7 @@ func (o *sessions) Restore(p Progress, entries iter.Seq[Entry]) error {
 	// Only now is it known which number a key ended up with.
 	for id := range uint32(o.keys.count) {
 		if k := o.keys.at(id); len(k.sessions) > 0 {
-			o.keys.list(id, hashKey([]byte(k.key)))
+			o.keys.list(id, hashKey(k.key))
 			o.timers.lower(id, o.dueOf(k))
 		} else {
 			o.keys.unused = append(o.keys.unused, id)
@@ -81,8 +81,8 @@ func (o *sessions) restoreKey(r *entryReader, id uint32) {
 	for i := range k.sessions {
 		o.free(&k.sessions[i])
 	}
-	if key := r.Sized(); k.key != string(key) {
-		k.key = string(key)
+	if key := r.Sized(); string(k.key) != string(key) {
+		k.setKey(key)
 	}
 	k.sessions = k.sessions[:0]
 	var lastMs int64

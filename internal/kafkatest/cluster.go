@@ -23,7 +23,7 @@ import (
 
 // Patience is how long a test waits for what should happen at once. Only a
 // failing test waits it out, so it is generous enough for a loaded machine.
-const Patience = 90 * time.Second
+const Patience = 3 * time.Minute
 
 // Cluster is a Kafka cluster for one test. Its methods fail that test.
 type Cluster struct {

@@ -111,6 +111,10 @@ func Launch(t testing.TB, env Env, args ...string) *Process {
 	}()
 	t.Cleanup(func() {
 		<-p.exited
+		// A process that was killed has no exit code with which to tell.
+		if _, report, raced := strings.Cut(p.Log(), "WARNING: DATA RACE"); raced {
+			t.Errorf("tidemark has a data race:%s", report[:min(len(report), 6000)])
+		}
 		if t.Failed() {
 			const shown = 6000
 			log := p.Log()

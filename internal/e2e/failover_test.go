@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"math"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -144,4 +145,25 @@ func TestStandbyWithOtherSettingsSaysSo(t *testing.T) {
 	j.send(0, 70)
 	j.awaitResults("[0,60)=1")
 	must(t, equal("the active replica's recoveries", active.status().Recoveries, 0))
+}
+
+// Alignment makes hundreds of rounds of this backlog. They must not cost a commit each.
+func TestSlowCommitsLeaveTimeToRead(t *testing.T) {
+	j := newJob(t, 2, "COMMIT_INTERVAL=100ms", "MAX_DRIFT=10s")
+	var events []event
+	for minute := range int64(400) {
+		events = append(events, event{partition: 0, key: "a", ms: minute * 60_000}, event{partition: 1, key: "a", ms: minute * 60_000})
+	}
+	j.sendEvents(events...)
+	var commits atomic.Int64
+	j.proxied().SetRule(only(is(kmsg.EndTxn), func(call kafkatest.Call) kmsg.Response {
+		commits.Add(1)
+		time.Sleep(150 * time.Millisecond)
+		return call.Forward()
+	}))
+	j.run("STOP_AT=end")
+	must(t, equal("the number of results", len(j.results()), 400))
+	if n := commits.Load(); n > 30 {
+		t.Errorf("the backlog took %d commits", n)
+	}
 }

@@ -108,6 +108,17 @@ func (r *run) commitTime() (at time.Time, due bool) {
 	return r.committedAt.Add(wait), r.pending()
 }
 
+// commitsNow lets reading go on for as long as the last commit took, up to the
+// interval. Otherwise slow commits would follow each other, a round apart.
+func (r *run) commitsNow(reading bool) bool {
+	now := time.Now()
+	if reading && !r.full && now.Sub(r.committedAt) < r.commitTook+min(r.commitTook, r.cfg.CommitInterval) {
+		return false
+	}
+	at, due := r.commitTime()
+	return due && !now.Before(at)
+}
+
 func (r *run) commitPending() error {
 	if !r.pending() {
 		return nil

@@ -132,7 +132,7 @@ func (r *run) round() (worked bool, err error) {
 	if err := r.endRun(); err != nil {
 		return false, err
 	}
-	if at, due := r.commitTime(); due && !time.Now().Before(at) {
+	if r.commitsNow(worked) {
 		return true, r.commitPending()
 	}
 	return worked, nil

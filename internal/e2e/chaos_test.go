@@ -57,6 +57,10 @@ type chaosCluster struct {
 	private *kafkatest.Private // nil on kfake
 	// outages is odd while a broker is down, and grows with every change.
 	outages atomic.Int64
+	// Kafka itself can tear a transaction if all brokers die while they decide
+	// it (see docs/guarantees.md), so they die with transactions open or decided.
+	deciding sync.RWMutex
+
 	flowing chan struct{} // closed once a job has results
 	once    sync.Once
 	healed  chan struct{} // closed after the last fault of a broker
@@ -98,7 +102,9 @@ func (c *chaosCluster) breakBrokers(times *recoveryTimes) {
 			c.private.Restart(broker)
 		default:
 			times.count("cluster restarted")
+			c.deciding.Lock()
 			c.private.Kill()
+			c.deciding.Unlock()
 			c.private.Restart()
 		}
 		c.outages.Add(1)
@@ -124,7 +130,9 @@ func runChaos(t *testing.T, cluster *chaosCluster, layout layout, shape shape, i
 		random: rand.New(rand.NewPCG(seed, 1)),
 		source: layout.stream(seed),
 	}
-	c.proxy = c.proxied()
+	c.proxy = kafka.NewProxy()
+	c.proxy.Committing = cluster.deciding.RLocker()
+	c.env["BROKERS"] = c.proxy.BrokerList()
 	kafka.CreateTopic(c.stateTopic(), layout.shards, eagerCompaction...)
 	if layout.name == routed.name {
 		kafka.CreateTopic(c.stateTopic()+".routers", layout.shards, eagerCompaction...)

@@ -17,6 +17,9 @@ import (
 // Proxy stands between a process and the cluster, where a test can delay, fail
 // or drop single requests. It works alike on kfake and on real Kafka.
 type Proxy struct {
+	// Committing, if set before use, is locked while a broker has an EndTxn to answer.
+	Committing sync.Locker
+
 	ctx     context.Context
 	brokers []string
 
@@ -141,6 +144,10 @@ func (p *Proxy) serve(client net.Conn, to route) {
 func (p *Proxy) forward(broker net.Conn, header []byte, request kmsg.Request) kmsg.Response {
 	if versions, ok := request.(*kmsg.ApiVersionsRequest); ok {
 		versions.ClusterID, versions.NodeID = nil, -1 // or a broker would deny being the made-up one
+	}
+	if _, ok := request.(*kmsg.EndTxnRequest); ok && p.Committing != nil {
+		p.Committing.Lock()
+		defer p.Committing.Unlock()
 	}
 	if writeFrame(broker, request.AppendTo(slices.Clone(header))) != nil {
 		return nil

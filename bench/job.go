@@ -54,7 +54,7 @@ func (j *job) verify(ctx context.Context, dueMs int64, f figures) (figures, erro
 	return f, checker.complete(dueMs)
 }
 
-// reference keeps the last one made, since the runs of a trial follow each other.
+// reference keeps the last one made, since the contenders of a row follow each other.
 func (b *bench) reference(l load, w windowing) *reference {
 	if b.last.reference == nil || b.last.load != l || b.last.window != w {
 		b.last.reference, b.last.load, b.last.window = newReference(l, w), l, w

@@ -33,7 +33,7 @@ func main() {
 	var o options
 	flag.StringVar(&o.rows, "rows", "*", "rows to measure, as a list of names or patterns such as 'shards-*'")
 	flag.StringVar(&o.contenders, "contenders", "*", "contenders to measure: "+strings.Join(contenders, ","))
-	flag.IntVar(&o.runs, "runs", 3, "runs of each row and contender; 0 only loads the topics")
+	flag.IntVar(&o.runs, "runs", 5, "runs of each row and contender; 0 only loads the topics")
 	flag.Float64Var(&o.scale, "scale", 1, "factor on loads and durations; figures are saved only at 1")
 	flag.StringVar(&o.data, "data", "", "keep the broker's data in this `directory`, and reuse what is there")
 	flag.IntVar(&o.port, "port", 39092, "the broker's port; the next one is used too")
@@ -150,18 +150,8 @@ func (b *bench) measureAll(ctx context.Context, selected []trial) (err error) {
 		}
 	}
 
-	// One failure does not cost the other trials their turn.
-	var failed []string
-	for _, t := range selected {
-		if err := b.measure(ctx, t, origin); ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
-			log.Printf("%s FAILED: %v", t.name(), err)
-			failed = append(failed, t.name())
-		}
-	}
-	if len(failed) > 0 {
-		return fmt.Errorf("no figures for %s", strings.Join(failed, ", "))
+	if err := b.takeTurns(ctx, selected, origin); err != nil {
+		return err
 	}
 	if b.profile != nil {
 		return b.profile.save(ctx, b.profilePath)
@@ -169,26 +159,55 @@ func (b *bench) measureAll(ctx context.Context, selected []trial) (err error) {
 	return nil
 }
 
-func (b *bench) measure(ctx context.Context, t trial, o outcome) error {
+// takeTurns runs the trials in rounds, since a virtual machine's drifting speed would otherwise end up in
+// the ratios. One failure does not cost the other trials their turn.
+func (b *bench) takeTurns(ctx context.Context, selected []trial, origin outcome) error {
+	var failed []string
+	runs := map[string][]figures{}
+	for round := range b.runs {
+		for _, t := range selected {
+			if t.once && round > 0 || slices.Contains(failed, t.name()) {
+				continue
+			}
+			f, err := b.measure(ctx, t)
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			if err != nil {
+				log.Printf("%s FAILED: %v", t.name(), err)
+				failed = append(failed, t.name())
+				continue
+			}
+			runs[t.name()] = append(runs[t.name()], f)
+			if b.save && (t.once || round == b.runs-1) {
+				o := origin
+				o.Runs = runs[t.name()]
+				if err := merge(results{t.name(): o}); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	if len(failed) > 0 {
+		return fmt.Errorf("no figures for %s", strings.Join(failed, ", "))
+	}
+	return nil
+}
+
+func (b *bench) measure(ctx context.Context, t trial) (figures, error) {
 	if err := cacheTopic(b.data, t.load.topic()); err != nil {
-		return err
+		return nil, err
 	}
-	for len(o.Runs) < b.runs && (!t.once || len(o.Runs) == 0) {
-		f, err := b.runOnce(ctx, t)
-		if err != nil {
-			return err
-		}
-		line := t.name()
-		for _, m := range slices.Sorted(maps.Keys(f)) {
-			line += fmt.Sprintf(" %s=%s", m, number(f[m]))
-		}
-		log.Print(line)
-		o.Runs = append(o.Runs, f)
+	f, err := b.runOnce(ctx, t)
+	if err != nil {
+		return nil, err
 	}
-	if !b.save || len(o.Runs) == 0 {
-		return nil
+	line := t.name()
+	for _, m := range slices.Sorted(maps.Keys(f)) {
+		line += fmt.Sprintf(" %s=%s", m, number(f[m]))
 	}
-	return merge(results{t.name(): o})
+	log.Print(line)
+	return f, nil
 }
 
 // merge adds fresh results to the results file and rewrites the report.

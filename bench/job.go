@@ -82,7 +82,8 @@ func (j *job) watchFirstResult(ctx context.Context) (note func(f figures), err e
 	if err != nil {
 		return nil, err
 	}
-	started, waited := time.Now(), make(chan time.Duration, 1)
+	started := time.Now()
+	waited := make(chan time.Duration, 1)
 	go func() {
 		defer reader.Close()
 		for ctx.Err() == nil {

@@ -75,7 +75,8 @@ func (j *job) producePaced(ctx context.Context, producer *kgo.Client) (map[int64
 	greatestMs := make([]int64, j.layout.partitions)
 	sizeMs := j.work.Window.Size.Milliseconds()
 	nextEndMs := firstMs + sizeMs
-	partitionOf, started := j.layout.partitioner(), time.Now()
+	partitionOf := j.layout.partitioner()
+	started := time.Now()
 	var burst []*kgo.Record
 	var tick int64
 	for r := range j.work.Records() {

@@ -85,7 +85,8 @@ func (o options) run(ctx context.Context) error {
 }
 
 func selectTrials(groups [][]trial, rows, contenders string) ([][]trial, error) {
-	all, chosen := slices.Concat(groups...), map[string]bool{}
+	all := slices.Concat(groups...)
+	chosen := map[string]bool{}
 	for row := range strings.SplitSeq(rows, ",") {
 		matched := false
 		for contender := range strings.SplitSeq(contenders, ",") {

@@ -42,7 +42,8 @@ func openState(restores int) measurement {
 		if err := p.stop(); err != nil {
 			return nil, err
 		}
-		f[peakRSS], f[openEntries] = p.peakMiB, float64(j.work.Keys)
+		f[peakRSS] = p.peakMiB
+		f[openEntries] = float64(j.work.Keys)
 
 		var seconds []float64
 		for range restores {

@@ -61,7 +61,8 @@ func startProcess(cmd *exec.Cmd, logPath string) (*process, error) {
 
 // wait returns an error with the end of the log unless the process exits with 0.
 func (p *process) wait() error {
-	if <-p.done; p.err != nil {
+	<-p.done
+	if p.err != nil {
 		return p.failure(p.err.Error())
 	}
 	return nil
@@ -124,7 +125,8 @@ func (p *process) cpu() time.Duration {
 func parseStat(stat string) (name string, cpu time.Duration) {
 	const userField, systemField = 11, 12 // counted from the one after the name
 
-	open, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
+	open := strings.IndexByte(stat, '(')
+	end := strings.LastIndexByte(stat, ')')
 	if open < 0 {
 		return "", 0
 	}

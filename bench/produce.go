@@ -111,7 +111,8 @@ func (t topic) encode(send func([]kmsg.ProduceRequestTopicPartition) error) erro
 
 	// Sealed batches wait a little for those of other partitions, so that requests are few and full.
 	const mostWaiting = 32
-	open, sealed := make([]batch, t.used), make([][][]byte, t.used)
+	open := make([]batch, t.used)
+	sealed := make([][][]byte, t.used)
 	sendOldest := func() error {
 		var request []kmsg.ProduceRequestTopicPartition
 		for partition, waiting := range sealed {
@@ -176,7 +177,8 @@ func (b *batch) add(record *kmsg.Record, timestampMs int64) int32 {
 		b.firstMs = timestampMs
 	}
 	b.lastMs = timestampMs
-	record.OffsetDelta, record.TimestampDelta64 = b.count, timestampMs-b.firstMs
+	record.OffsetDelta = b.count
+	record.TimestampDelta64 = timestampMs - b.firstMs
 	b.one = record.AppendTo(b.one[:0])
 	body := b.one[1:] // after the length, left at zero
 	b.records = append(binary.AppendVarint(b.records, int64(len(body))), body...)

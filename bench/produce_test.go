@@ -34,7 +34,8 @@ func TestLoadedTopicHoldsTheEvents(t *testing.T) {
 		var got, want []string
 		used := map[int32]bool{}
 		if err := kafka.readAll(t.Context(), small.name(), func(r *kgo.Record) error {
-			got, used[r.Partition] = append(got, string(r.Key)+string(r.Value)), true
+			got = append(got, string(r.Key)+string(r.Value))
+			used[r.Partition] = true
 			return nil
 		}); err != nil {
 			t.Fatal(err)

@@ -98,7 +98,8 @@ func quantile(values []float64, q float64) float64 {
 	}
 	sorted := slices.Sorted(slices.Values(values))
 	rank := q * float64(len(sorted)-1)
-	below, above := sorted[int(rank)], sorted[int(math.Ceil(rank))]
+	below := sorted[int(rank)]
+	above := sorted[int(math.Ceil(rank))]
 	return below + (above-below)*(rank-math.Floor(rank))
 }
 

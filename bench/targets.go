@@ -119,7 +119,8 @@ var growths = []growth{
 func (r results) growthTable() string {
 	table := tableHead(1, "Size at 1 ×, and measure", "1 ×", "10 ×", "Ratio", "Target", "")
 	for _, g := range growths {
-		small, large := r.ours(g.small, g.metric), r.ours(g.large, g.metric)
+		small := r.ours(g.small, g.metric)
+		large := r.ours(g.large, g.metric)
 		table += tableRow(slices.Concat([]string{g.what, number(small), number(large)}, target{value: large / small, unit: "×", limit: g.limit}.cells())...)
 	}
 	return table

@@ -116,7 +116,8 @@ func steady(s stretch) measurement {
 		p.kill()
 
 		f := rates(float64(to.events-from.events), to.cpu-from.cpu, to.at.Sub(from.at), p.peakMiB)
-		f[fromEvent], f[toEvent] = float64(from.events), float64(to.events)
+		f[fromEvent] = float64(from.events)
+		f[toEvent] = float64(to.events)
 		noteFirst(f)
 		// The last commit's results may have been cut off by the kill.
 		return j.verify(ctx, j.dueMs(samples[len(samples)-2].least), f)

@@ -88,7 +88,8 @@ var replicaCounts = []int{1, 2, 4}
 func shardRow(path string, replicas int) string { return fmt.Sprintf("shards-%s-%d", path, replicas) }
 
 func (p plan) tumbling() []trial {
-	plain, manyKeys := ours("tumbling", p.flat(6e6)), p.flat(3e6)
+	plain := ours("tumbling", p.flat(6e6))
+	manyKeys := p.flat(3e6)
 	manyKeys.Keys = 1e6
 	trials := append([]trial{p.peer(streams, plain, 30e6, 1), p.peer(flink, plain, 30e6, 3)}, plain.withBare()...)
 	trials = append(trials,
@@ -126,7 +127,8 @@ func (p plan) sliding() []trial {
 	t := ours("sliding", work).by(steady(stretch{skipEvents: p.count(6.3e6), length: p.seconds(5)}), rounds)
 	// One partition's share of the load. On all twelve, Kafka Streams would need minutes to close a window.
 	twelfth := t.on(layout{1, 1, "lz4", 100})
-	twelfth.work.Keys, twelfth.work.Every = work.Keys/12, work.Every*12
+	twelfth.work.Keys = work.Keys / 12
+	twelfth.work.Every = work.Every * 12
 	return []trial{p.peer(streams, twelfth, 2.5e6, 1), p.peer(flink, t, 30e6, 1), t}
 }
 
@@ -141,7 +143,10 @@ func (p plan) sessions() []trial {
 func (p plan) growth() (trials []trial) {
 	oneKey := func(row string, pattern workload.Pattern, events int, every time.Duration, window workload.Window) trial {
 		work := p.flat(events)
-		work.Keys, work.Pattern, work.Every, work.Window = 1, pattern, every, window
+		work.Keys = 1
+		work.Pattern = pattern
+		work.Every = every
+		work.Window = window
 		if pattern == workload.NewestFirst {
 			work.Bound += time.Duration(events) * every
 		}
@@ -153,7 +158,8 @@ func (p plan) growth() (trials []trial) {
 		size := fmt.Sprintf("-%dx", times)
 		slide := time.Minute / time.Duration(times)
 		longKeys := p.flat(times * 500_000)
-		longKeys.Pattern, longKeys.Every = workload.LongKeys, 100*time.Microsecond
+		longKeys.Pattern = workload.LongKeys
+		longKeys.Every = 100 * time.Microsecond
 		revisable := oneKey("commit-state"+size, workload.OldestFirst, times*30_000, time.Second, sessions).
 			with("TIDEMARK_ALLOWED_LATENESS=7d").unloaded()
 		changed := revisable
@@ -174,7 +180,9 @@ func (p plan) growth() (trials []trial) {
 
 func (p plan) rest() []trial {
 	paced := p.flat(120_000)
-	paced.Events, paced.Every, paced.Window = paced.Events+60_000, 100*time.Microsecond, workload.Tumbling(time.Second)
+	paced.Events += 60_000
+	paced.Every = 100 * time.Microsecond
+	paced.Window = workload.Tumbling(time.Second)
 	return []trial{
 		ours("latency", paced).by(latency, 3).unloaded(),
 		ours("quiet", p.flat(10_000)).by(quiet(p.seconds(15)), 1),
@@ -185,7 +193,9 @@ func (p plan) rest() []trial {
 func (p plan) state() []trial {
 	open := func(row string, keys, eventsAKey, restores int) trial {
 		work := p.flat(keys)
-		work.Keys, work.Events, work.Pattern = work.Events, work.Events*eventsAKey, workload.InTurn
+		work.Keys = work.Events
+		work.Events = work.Events * eventsAKey
+		work.Pattern = workload.InTurn
 		work.Window = workload.Tumbling(time.Hour) // longer than any load
 		return ours(row, work).by(openState(restores), 1)
 	}

@@ -102,10 +102,15 @@ type batch struct {
 
 // begin starts on the first of some batches, and returns the others.
 func (b *batch) begin(batches rawBatch) (rest []byte) {
-	size, attributes := batches.size(), batches[attributesAt]
+	size := batches.size()
+	attributes := batches[attributesAt]
 	b.records, b.count = batches[recordsAt:size], int(batches.int32(countAt))
-	b.baseOffset, b.baseMs, b.end = batches.int64(0), batches.int64(baseMsAt), batches.end()
-	b.appendTime, b.oversize, b.begun = attributes&appendTimeBit != 0, 0, false
+	b.baseOffset = batches.int64(0)
+	b.baseMs = batches.int64(baseMsAt)
+	b.end = batches.end()
+	b.appendTime = attributes&appendTimeBit != 0
+	b.oversize = 0
+	b.begun = false
 	if b.appendTime {
 		b.baseMs = batches.int64(maxMsAt)
 	}
@@ -154,7 +159,10 @@ func (rr *recordReader) read(b *batch, r *Entry) (ok bool) {
 
 	deltaMs, at := varint(data, 1) // behind a byte of attributes, which has no use
 	deltaOffset, at := varint(data, at)
-	r.Offset, r.TimestampMs, r.OversizeBytes, r.Headers = b.baseOffset+deltaOffset, b.baseMs, b.oversize, nil
+	r.Offset = b.baseOffset + deltaOffset
+	r.TimestampMs = b.baseMs
+	r.OversizeBytes = b.oversize
+	r.Headers = nil
 	if !b.appendTime {
 		r.TimestampMs += deltaMs
 	}
@@ -186,7 +194,8 @@ func varint(data []byte, at int) (value int64, next int) {
 	for shift := uint(0); uint(at) < uint(len(data)) && shift < 64; shift += 7 {
 		b := data[at]
 		at++
-		if zigzag |= uint64(b&0x7f) << shift; b < 0x80 {
+		zigzag |= uint64(b&0x7f) << shift
+		if b < 0x80 {
 			return int64(zigzag>>1) ^ -int64(zigzag&1), at
 		}
 	}

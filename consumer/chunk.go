@@ -41,7 +41,8 @@ func splitBatches(data []byte, aborted []abortedTransaction, from Position) (c c
 	c = chunk{batches: data[:0], end: from}
 	for at := 0; len(data)-at > magicAt; {
 		size := rawBatch(data[at:]).size()
-		if largest = max(largest, size); size > len(data)-at {
+		largest = max(largest, size)
+		if size > len(data)-at {
 			break
 		}
 		b := rawBatch(data[at : at+size])
@@ -56,7 +57,8 @@ func splitBatches(data []byte, aborted []abortedTransaction, from Position) (c c
 			committed = b.committed(aborting)
 		}
 		if end.Offset > c.end.Offset {
-			if c.end = end; committed {
+			c.end = end
+			if committed {
 				c.packed = c.packed || b.legacy() || b.codec() != kgo.CodecNone || size > maxRecordBytes
 				if len(c.batches) == at {
 					c.batches = data[:at+size]
@@ -111,7 +113,8 @@ func (c *chunk) detach(responseBytes int) {
 		c.bytes = responseBytes
 	default:
 		c.buffer = newBuffer(len(c.batches))
-		c.batches, c.bytes = append(c.buffer.bytes, c.batches...), cap(c.buffer.bytes)
+		c.batches = append(c.buffer.bytes, c.batches...)
+		c.bytes = cap(c.buffer.bytes)
 	}
 }
 

@@ -66,7 +66,8 @@ func decompress(out, data []byte, codec kgo.CompressionCodecType) (_ []byte, err
 func readAll(out []byte, r io.Reader) ([]byte, error) {
 	for len(out) < cap(out) {
 		n, err := r.Read(out[len(out):cap(out)])
-		if out = out[:len(out)+n]; err == io.EOF {
+		out = out[:len(out)+n]
+		if err == io.EOF {
 			return out, nil
 		} else if err != nil {
 			return nil, err
@@ -103,7 +104,8 @@ func planZstd(data []byte) (open func() io.Reader, memoryBytes int, err error) {
 		return nil, 0, err
 	}
 	if header.SingleSegment {
-		header.SingleSegment, header.WindowSize = false, header.FrameContentSize
+		header.SingleSegment = false
+		header.WindowSize = header.FrameContentSize
 	}
 	window := 2 << 20
 	for window < maxHistoryBytes && uint64(window) < header.WindowSize {

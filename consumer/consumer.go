@@ -118,7 +118,8 @@ func (c *Consumer) News(into []*Partition) []*Partition {
 	for _, p := range c.news {
 		p.inNews = false
 	}
-	into, c.news = append(into[:0], c.news...), c.news[:0]
+	into = append(into[:0], c.news...)
+	c.news = c.news[:0]
 	return into
 }
 

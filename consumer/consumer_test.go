@@ -138,7 +138,8 @@ func TestOnlyCommittedRecordsAreReadAndThePositionReachesTheEnd(t *testing.T) {
 	t.Parallel()
 	c := kafkatest.Start(t)
 	topic := c.Topic("in", 1)
-	a, b := c.NewClient(kgo.TransactionalID(c.Name("a"))), c.NewClient(kgo.TransactionalID(c.Name("b")))
+	a := c.NewClient(kgo.TransactionalID(c.Name("a")))
+	b := c.NewClient(kgo.TransactionalID(c.Name("b")))
 	write := func(client *kgo.Client, values ...string) {
 		if err := errors.Join(client.BeginTransaction(), client.ProduceSync(t.Context(), records(topic, 0, values...)...).FirstErr()); err != nil {
 			t.Fatal(err)
@@ -259,7 +260,8 @@ func TestThePreferredReplicaIsReadUntilItFails(t *testing.T) {
 
 func testPreferredReplica(t *testing.T, rack string) {
 	c := kafkatest.Start(t)
-	topic, other := c.Topic("in", 1), c.Topic("other", 1)
+	topic := c.Topic("in", 1)
+	other := c.Topic("other", 1)
 	c.Produce(records(topic, 0, "from the follower")...)
 	proxy := c.NewProxy()
 	proxy.SetAside(other, 0)
@@ -272,11 +274,13 @@ func testPreferredReplica(t *testing.T, rack string) {
 		}
 		switch p := &fetched.Topics[0].Partitions[0]; {
 		case call.Aside && followerDown.Load():
-			p.RecordBatches, p.ErrorCode = nil, kerr.ReplicaNotAvailable.Code
+			p.RecordBatches = nil
+			p.ErrorCode = kerr.ReplicaNotAvailable.Code
 		case call.Aside:
 			followerRead.Store(true)
 		case !followerDown.Load() && call.Request.(*kmsg.FetchRequest).Rack == rack:
-			p.RecordBatches, p.PreferredReadReplica = nil, kafkatest.AsideNode
+			p.RecordBatches = nil
+			p.PreferredReadReplica = kafkatest.AsideNode
 		}
 		return answer
 	})

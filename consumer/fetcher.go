@@ -85,7 +85,8 @@ func (f *fetcher) nextRequest() *kmsg.FetchRequest {
 		return nil
 	}
 	request := f.session.request(fetch)
-	if request.Rack = c.rack; len(c.partitions) == 1 {
+	request.Rack = c.rack
+	if len(c.partitions) == 1 {
 		request.SessionEpoch = finalEpoch // a session would save nothing
 	}
 	return request
@@ -140,15 +141,20 @@ func (f *fetcher) fetch(request *kmsg.FetchRequest) (throttled time.Duration, er
 
 // take deals with one partition's part of a response.
 func (f *fetcher) take(asked partitionRequest, answer *kmsg.FetchResponseTopicPartition, responseBytes int) {
-	p, c, from := asked.partition, f.consumer, asked.from
-	fetched, largest, err := chunk{end: from}, 0, kerr.ErrorForCode(answer.ErrorCode)
+	p := asked.partition
+	c := f.consumer
+	from := asked.from
+	fetched := chunk{end: from}
+	largest := 0
+	err := kerr.ErrorForCode(answer.ErrorCode)
 	if err == nil {
 		fetched, largest, err = splitBatches(answer.RecordBatches, answer.AbortedTransactions, from)
 	}
 	if fetched.end != from {
 		fetched.detach(responseBytes)
 	}
-	resume, diverged := from.Offset, err == nil && answer.DivergingEpoch.EndOffset >= 0
+	resume := from.Offset
+	diverged := err == nil && answer.DivergingEpoch.EndOffset >= 0
 	switch {
 	case diverged:
 		// An epoch that ends beyond what was read has lost none of it.

@@ -23,7 +23,8 @@ const (
 func (c *Consumer) followLeaders() {
 	for spacing := shortestSpacing; c.ctx.Err() == nil; spacing = min(2*spacing, longestSpacing) {
 		restedAt := time.Now()
-		if c.sleep(leaderAge, c.stale); time.Since(restedAt) > 2*longestSpacing {
+		c.sleep(leaderAge, c.stale)
+		if time.Since(restedAt) > 2*longestSpacing {
 			spacing = shortestSpacing
 		}
 		if c.ctx.Err() == nil && !c.findLeaders() {
@@ -50,9 +51,11 @@ func (c *Consumer) findLeaders() (all bool) {
 		found, ok := leaders[p.Source]
 		switch p.leaderless = nil; {
 		case !ok || found.Leader < 0:
-			all, p.leaderless = false, cmp.Or[error](err, topicErrors[p.Topic], kerr.LeaderNotAvailable)
+			all = false
+			p.leaderless = cmp.Or[error](err, topicErrors[p.Topic], kerr.LeaderNotAvailable)
 		case found.LeaderEpoch >= p.leaderEpoch: // an older epoch comes from a broker whose metadata lags
-			p.leader, p.leaderEpoch = found.Leader, found.LeaderEpoch
+			p.leader = found.Leader
+			p.leaderEpoch = found.LeaderEpoch
 		}
 		// Old brokers serve a topic by its name, which may by now be that of another.
 		if gone := err == nil && !ok; p.leader != noBroker && !gone {
@@ -64,7 +67,8 @@ func (c *Consumer) findLeaders() (all bool) {
 
 // describe lists each partition both with its topic's id and without.
 func (c *Consumer) describe(partitions []*Partition) (map[Source]kmsg.MetadataResponseTopicPartition, map[string]error, error) {
-	request, topicErrors := kmsg.NewPtrMetadataRequest(), map[string]error{}
+	request := kmsg.NewPtrMetadataRequest()
+	topicErrors := map[string]error{}
 	for _, p := range partitions {
 		if _, named := topicErrors[p.Topic]; !named {
 			topicErrors[p.Topic] = nil

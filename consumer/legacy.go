@@ -26,7 +26,8 @@ func appendLegacy(out []byte, raw rawBatch) ([]byte, error) {
 	header.LastOffsetDelta = int32(raw.int64(0) - header.FirstOffset)
 	switch {
 	case raw[magicAt] == 0:
-		header.Attributes, header.MaxTimestamp = appendTimeBit, -1 // no record has a time
+		header.Attributes = appendTimeBit
+		header.MaxTimestamp = -1 // no record has a time
 	case raw[legacyAttributesAt]&appendTimeBit != 0:
 		header.Attributes, header.MaxTimestamp = appendTimeBit, raw.int64(legacyMsAt)
 	}

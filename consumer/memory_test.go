@@ -46,7 +46,8 @@ func TestPausedPartitionsThatFillTheMemoryStarveNoOtherAndLoseNothing(t *testing
 	most := 0
 	for i, p := range r.partitions {
 		r.expect(i, 5, values[:5]...)
-		if most = max(most, r.memory.Held()); !p.Pause() {
+		most = max(most, r.memory.Held())
+		if !p.Pause() {
 			t.Fatal("a pause was refused")
 		}
 		most = max(most, r.memory.Held())
@@ -66,7 +67,8 @@ func TestConsumersShareAMemoryAndAreReadFromManyGoroutines(t *testing.T) {
 	c := kafkatest.Start(t)
 	topic := c.Topic("in", partitions)
 	values := fill(t, c, topic, partitions, count, kgo.Lz4Compression())
-	memory, deadline := consumer.NewMemory(1<<20), time.Now().Add(kafkatest.Patience)
+	memory := consumer.NewMemory(1 << 20)
+	deadline := time.Now().Add(kafkatest.Patience)
 	var readers sync.WaitGroup
 	for _, p := range slices.Concat(newReaderWithin(t, memory, c, topic).partitions, newReaderWithin(t, memory, c, topic).partitions) {
 		readers.Go(func() {
@@ -81,7 +83,8 @@ func TestConsumersShareAMemoryAndAreReadFromManyGoroutines(t *testing.T) {
 						t.Errorf("offset %d is %.10q", int(next)+i, record.Value)
 					}
 				}
-				if p.Skip(min(len(run), 25)); len(run) == 0 {
+				p.Skip(min(len(run), 25))
+				if len(run) == 0 {
 					time.Sleep(time.Millisecond)
 				} else if next%100 == 50 {
 					p.Pause()
@@ -89,7 +92,8 @@ func TestConsumersShareAMemoryAndAreReadFromManyGoroutines(t *testing.T) {
 			}
 		})
 	}
-	if readers.Wait(); memory.Held() != 0 {
+	readers.Wait()
+	if memory.Held() != 0 {
 		t.Errorf("%d bytes are held at the end", memory.Held())
 	}
 }

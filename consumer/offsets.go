@@ -30,10 +30,12 @@ const (
 
 func (c *Consumer) list(ctx context.Context, partitions []*Partition, which int64) []End {
 	ends := make([]End, len(partitions))
-	requests, places := map[int32]*kmsg.ListOffsetsRequest{}, make(map[Source]int, len(partitions))
+	requests := map[int32]*kmsg.ListOffsetsRequest{}
+	places := make(map[Source]int, len(partitions))
 	c.mu.Lock()
 	for i, p := range partitions {
-		if ends[i].Err = kerr.LeaderNotAvailable; p.leader == noBroker {
+		ends[i].Err = kerr.LeaderNotAvailable
+		if p.leader == noBroker {
 			continue
 		}
 		places[Source{Topic: p.Topic, Partition: p.Partition}] = i
@@ -79,7 +81,9 @@ func (c *Consumer) list(ctx context.Context, partitions []*Partition, which int6
 // addPartition needs the consumer's lock. A request may name a topic only once.
 func addPartition(request *kmsg.ListOffsetsRequest, p *Partition, which int64) {
 	asked := kmsg.NewListOffsetsRequestTopicPartition()
-	asked.Partition, asked.CurrentLeaderEpoch, asked.Timestamp = p.Partition, p.leaderEpoch, which
+	asked.Partition = p.Partition
+	asked.CurrentLeaderEpoch = p.leaderEpoch
+	asked.Timestamp = which
 	for i := range request.Topics {
 		if topic := &request.Topics[i]; topic.Topic == p.Topic {
 			topic.Partitions = append(topic.Partitions, asked)
@@ -92,7 +96,8 @@ func addPartition(request *kmsg.ListOffsetsRequest, p *Partition, which int64) {
 // nearestOffset returns the offset of a partition that is nearest to the given
 // one, which it is itself if the leader does not tell.
 func (c *Consumer) nearestOffset(p *Partition, offset int64) int64 {
-	start, end := c.list(c.ctx, []*Partition{p}, earliest)[0], c.list(c.ctx, []*Partition{p}, latest)[0]
+	start := c.list(c.ctx, []*Partition{p}, earliest)[0]
+	end := c.list(c.ctx, []*Partition{p}, latest)[0]
 	if start.Err != nil || end.Err != nil {
 		return offset
 	}

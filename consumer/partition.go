@@ -111,7 +111,8 @@ func (p *Partition) Pause() (ok bool) {
 	if p.paused {
 		return true
 	}
-	if r := &p.peek.record; p.peek.valid {
+	r := &p.peek.record
+	if p.peek.valid {
 		// It must last until Advance, without keeping a dropped batch in memory.
 		r.Key, r.Value = bytes.Clone(r.Key), bytes.Clone(r.Value)
 		for i, h := range r.Headers {
@@ -165,7 +166,8 @@ func (p *Partition) Seek(to Position) {
 func (p *Partition) StopAt(offset int64) {
 	p.consumer.mu.Lock()
 	defer p.consumer.mu.Unlock()
-	if p.stop = offset; p.position.Offset >= offset {
+	p.stop = offset
+	if p.position.Offset >= offset {
 		p.peek.valid = false
 		p.rewind()
 	}
@@ -201,7 +203,10 @@ func (p *Partition) report() {
 
 // drop forgets all that was fetched. Its buffers are not reused, as a record may still point into them.
 func (p *Partition) drop() {
-	p.taken, p.queue, p.queueBytes, p.next = taken{}, nil, 0, p.position
+	p.taken = taken{}
+	p.queue = nil
+	p.queueBytes = 0
+	p.next = p.position
 	// A lost offset is found again when reading gets there.
 	if _, lost := errors.AsType[*LostError](p.err); lost {
 		p.err = nil
@@ -220,7 +225,9 @@ func (p *Partition) rewind() {
 func (p *Partition) noteEnd() { p.account.SetFinished(p.err != nil || p.next.Offset >= p.stop) }
 
 func (p *Partition) enqueue(c chunk) {
-	p.queue, p.queueBytes, p.next = append(p.queue, c), p.queueBytes+c.bytes, c.end
+	p.queue = append(p.queue, c)
+	p.queueBytes += c.bytes
+	p.next = c.end
 	p.fetched.Store(true)
 	p.noteEnd()
 	p.announce()
@@ -228,7 +235,8 @@ func (p *Partition) enqueue(c chunk) {
 
 func (p *Partition) dequeue() chunk {
 	c := p.queue[0]
-	p.queue, p.queueBytes = dropFirst(p.queue), p.queueBytes-c.bytes
+	p.queue = dropFirst(p.queue)
+	p.queueBytes -= c.bytes
 	p.fetched.Store(len(p.queue) > 0 || p.err != nil)
 	return c
 }
@@ -241,7 +249,8 @@ func (p *Partition) fail(err error) {
 }
 
 func (p *Partition) announce() {
-	if c := p.consumer; !p.inNews {
+	c := p.consumer
+	if !p.inNews {
 		p.inNews, c.news = true, append(c.news, p)
 	}
 	signal(p.consumer.ready)

@@ -49,7 +49,9 @@ func TestADivergingEpochOnlyMovesBack(t *testing.T) {
 			c.Produce(records(topic, 0, "0", "1", "2")...)
 			proxy.SetRule(editAnswers(func(request *kmsg.FetchRequest, answer *kmsg.FetchResponseTopicPartition) {
 				if asked := request.Topics[0].Partitions[0]; asked.FetchOffset == 2 && asked.LastFetchedEpoch >= 0 {
-					answer.RecordBatches, answer.DivergingEpoch.Epoch, answer.DivergingEpoch.EndOffset = nil, 0, epochEnd
+					answer.RecordBatches = nil
+					answer.DivergingEpoch.Epoch = 0
+					answer.DivergingEpoch.EndOffset = epochEnd
 				}
 			}))
 			r := newReader(t, c, topic, through(proxy))
@@ -74,7 +76,8 @@ func TestALogWithAnEarlierEpochThanWasReadIsALoss(t *testing.T) {
 	if !kafkatest.Real() {
 		proxy.SetRule(editAnswers(func(request *kmsg.FetchRequest, answer *kmsg.FetchResponseTopicPartition) {
 			if request.Topics[0].Partitions[0].LastFetchedEpoch > 0 {
-				answer.RecordBatches, answer.ErrorCode = nil, kerr.OffsetOutOfRange.Code
+				answer.RecordBatches = nil
+				answer.ErrorCode = kerr.OffsetOutOfRange.Code
 			}
 		}))
 	}
@@ -95,7 +98,8 @@ func TestAFailingPartitionDoesNotHoldUpItsBroker(t *testing.T) {
 	var failures atomic.Int32
 	proxy.SetRule(editAnswers(func(_ *kmsg.FetchRequest, answer *kmsg.FetchResponseTopicPartition) {
 		if answer.Partition == 1 {
-			answer.RecordBatches, answer.ErrorCode = nil, kerr.KafkaStorageError.Code
+			answer.RecordBatches = nil
+			answer.ErrorCode = kerr.KafkaStorageError.Code
 			failures.Add(1)
 		}
 	}))
@@ -110,7 +114,8 @@ func TestAFailingPartitionDoesNotHoldUpItsBroker(t *testing.T) {
 		t.Errorf("it was in %d fetches, and its trouble is %v", failures.Load(), trouble)
 	}
 	proxy.SetRule(nil)
-	if r.expect(1, 1, "kept"); r.partitions[1].Facts().Trouble != nil {
+	r.expect(1, 1, "kept")
+	if r.partitions[1].Facts().Trouble != nil {
 		t.Errorf("the trouble stays: %v", r.partitions[1].Facts().Trouble)
 	}
 }
@@ -151,7 +156,8 @@ func TestARemovedTailIsPassed(t *testing.T) {
 	c := kafkatest.Start(t)
 	proxy := c.NewProxy()
 	proxy.SetRule(editAnswers(func(_ *kmsg.FetchRequest, answer *kmsg.FetchResponseTopicPartition) {
-		answer.HighWatermark, answer.LastStableOffset = 9, 9
+		answer.HighWatermark = 9
+		answer.LastStableOffset = 9
 	}))
 	var readers []*reader
 	for _, policy := range []string{"delete", "compact"} {

@@ -88,7 +88,9 @@ func (p *Partition) look(into []Entry, maxRecords, maxBytes int) ([]Entry, error
 	if p.peek.used {
 		reader.maxHeaders = math.MaxInt
 	}
-	b, batches, nextBlock := p.batch, p.blocks[0].batches, 1
+	b := p.batch
+	batches := p.blocks[0].batches
+	nextBlock := 1
 	for bytes, full := 0, false; !full; {
 		switch {
 		case b.count > 0:
@@ -106,7 +108,8 @@ func (p *Partition) look(into []Entry, maxRecords, maxBytes int) ([]Entry, error
 		case len(batches) > 0:
 			batches = b.begin(batches)
 		case nextBlock < len(p.blocks):
-			batches, nextBlock = p.blocks[nextBlock].batches, nextBlock+1
+			batches = p.blocks[nextBlock].batches
+			nextBlock++
 		default:
 			more, _ := p.extend(false) // an error waits until it is next
 			full = !more
@@ -171,7 +174,8 @@ func (p *Partition) settle() {
 		case offset > p.position.Offset:
 			p.reach(Position{offset, b.end.Epoch})
 		default:
-			if b.pass(1); b.count == 0 {
+			b.pass(1)
+			if b.count == 0 {
 				p.reach(b.end)
 			}
 		}
@@ -269,7 +273,8 @@ func (p *Partition) Peek() (*Record, error) {
 		}
 		e := &one[0]
 		p.peek.record = Record{e.Topic, e.Partition, e.Offset, e.TimestampMs, e.Key, e.Value, e.Headers}
-		p.peek.valid, p.peek.epoch = true, p.batch.end.Epoch
+		p.peek.valid = true
+		p.peek.epoch = p.batch.end.Epoch
 	}
 	return &p.peek.record, nil
 }
@@ -280,7 +285,10 @@ func (p *Partition) Advance() (more bool) {
 	r := &p.peek.record
 	next := Position{r.Offset + 1, p.peek.epoch}
 	more = p.batch.count > 1
-	p.peek.valid, r.Key, r.Value, r.Headers = false, nil, nil, nil
+	p.peek.valid = false
+	r.Key = nil
+	r.Value = nil
+	r.Headers = nil
 	p.pass(1)
 	p.reach(next) // even if the batch was dropped during a pause
 	if !more || next.Offset >= p.stop {

@@ -58,7 +58,10 @@ var codecs = []codec{
 		z, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
 		var header zstd.Header
 		blocks, err := header.DecodeAndStrip(z.EncodeAll(data, nil))
-		header.SingleSegment, header.HasFCS, header.FrameContentSize, header.WindowSize = false, false, 0, 128<<20
+		header.SingleSegment = false
+		header.HasFCS = false
+		header.FrameContentSize = 0
+		header.WindowSize = 128 << 20
 		start, _ := header.AppendTo(nil)
 		return append(start, blocks...), err
 	}},
@@ -80,7 +83,8 @@ func batchOf(first int64, sizes ...int) []byte {
 	b := (&kmsg.RecordBatch{FirstOffset: first, LastOffsetDelta: int32(len(sizes) - 1), Magic: 2, NumRecords: int32(len(sizes))}).AppendTo(nil)
 	for i, size := range sizes {
 		value := make([]byte, size)
-		value[0], value[size-1] = byte(first+int64(i)), byte(first+int64(i))
+		value[0] = byte(first + int64(i))
+		value[size-1] = byte(first + int64(i))
 		b = appendRecord(b, int64(i), 0, []byte("key"), value)
 	}
 	return seal(b)
@@ -91,7 +95,9 @@ func TestLookaheadAndSkipGiveEveryCommittedRecordOnce(t *testing.T) {
 	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		memory := NewMemory(DefaultMemory)
-		p, end, stop := newPartition(memory), int64(0), 20+random.Int64N(600)
+		p := newPartition(memory)
+		end := int64(0)
+		stop := 20 + random.Int64N(600)
 		var want, got []int64
 		p.StopAt(stop)
 		for range 6 {
@@ -108,13 +114,15 @@ func TestLookaheadAndSkipGiveEveryCommittedRecordOnce(t *testing.T) {
 				b := rawBatch(encodeBatch(first, end-1, 0, offsets...))
 				switch random.IntN(5) {
 				case 0:
-					b[attributesAt], b[producerAt+7] = transactionalBit, 7 // which feed says is aborted
+					b[attributesAt] = transactionalBit
+					b[producerAt+7] = 7 // which feed says is aborted
 					fetched = append(fetched, seal(b)...)
 					continue
 				case 1:
 					b = compressBatch(t, b, codecs[2+seed%2])
 				}
-				fetched, want = append(fetched, b...), append(want, offsets...)
+				fetched = append(fetched, b...)
+				want = append(want, offsets...)
 			}
 			if err := feed(p, fetched); err != nil {
 				t.Fatal(err)
@@ -132,7 +140,8 @@ func TestLookaheadAndSkipGiveEveryCommittedRecordOnce(t *testing.T) {
 			for _, r := range taken {
 				got = append(got, r.Offset)
 			}
-			if p.Skip(len(taken)); random.IntN(4) == 0 {
+			p.Skip(len(taken))
+			if random.IntN(4) == 0 {
 				p.Pause()
 			}
 		}
@@ -150,7 +159,8 @@ func TestALargeBatchIsReadInLittleMemoryInEveryCodec(t *testing.T) {
 	whole := batchOf(0, sizes...)
 	for _, c := range codecs {
 		memory := NewMemory(DefaultMemory)
-		p, data := newPartition(memory), compressBatch(t, whole, c)
+		p := newPartition(memory)
+		data := compressBatch(t, whole, c)
 		p.Seek(Position{Offset: 5})
 		if err := feed(p, data); err != nil {
 			t.Fatal(err)
@@ -198,10 +208,12 @@ func TestAPeekedRecordOutlastsItsEviction(t *testing.T) {
 		t.Fatal(err)
 	}
 	r, _ := p.Peek()
-	if p.Pause(); memory.Held() != 0 || r.Value[0] != 4 {
+	p.Pause()
+	if memory.Held() != 0 || r.Value[0] != 4 {
 		t.Fatalf("%d bytes are held, and the value begins with %d", memory.Held(), r.Value[0])
 	}
-	if p.Advance(); p.Position().Offset != 5 {
+	p.Advance()
+	if p.Position().Offset != 5 {
 		t.Fatalf("the position is %+v", p.Position())
 	}
 	if err := feed(p, batchOf(4, 5000, 5000)); err != nil {
@@ -228,7 +240,8 @@ func TestRecordsBeforeAMalformedOneAreRead(t *testing.T) {
 	t.Parallel()
 	for _, c := range codecs[:3] {
 		for _, size := range []int{10, 1 << 20} {
-			p, b := newPartition(NewMemory(DefaultMemory)), batchOf(0, size, size, size, size)
+			p := newPartition(NewMemory(DefaultMemory))
+			b := batchOf(0, size, size, size, size)
 			if err := feed(p, compressBatch(t, b[:len(b)-3], c)); err != nil {
 				t.Fatal(err)
 			}
@@ -282,7 +295,8 @@ func TestOldMessageFormatsAreRead(t *testing.T) {
 
 // Whatever the library decompresses must come out the same page by page.
 func FuzzPagedSnappy(f *testing.F) {
-	random, text := rand.New(rand.NewPCG(1, 1)), []byte("0123456789")
+	random := rand.New(rand.NewPCG(1, 1))
+	text := []byte("0123456789")
 	for len(text) < 100_000 {
 		from := random.IntN(len(text))
 		text = append(append(text, text[from:min(len(text), from+random.IntN(300))]...), byte(random.Int()))
@@ -322,7 +336,8 @@ func BenchmarkLookahead(b *testing.B) {
 			for first := 0; first < 2000; first += shape.records {
 				data = append(data, compressBatch(b, batchOf(int64(first), slices.Repeat([]int{155}, shape.records)...), shape.codec)...)
 			}
-			p, records := newPartition(NewMemory(DefaultMemory)), []Entry(nil)
+			p := newPartition(NewMemory(DefaultMemory))
+			records := []Entry(nil)
 			b.ReportAllocs()
 			for b.Loop() {
 				p.position, p.next = Position{}, Position{}

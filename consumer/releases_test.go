@@ -52,7 +52,8 @@ func TestTieredStorageTakesNoMoreFetchesThanTheClientLibrary(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			c := kafkatest.StartPrivate(t, "--version", version, "--remote-delay", "150")
 			topic := c.Topic("in", partitions, "remote.storage.enable=true", "local.retention.ms=1000", "segment.bytes=1048576", "file.delete.delay.ms=0")
-			value, each := make([]byte, 1000), int64(max(40_000/partitions, 1100))
+			value := make([]byte, 1000)
+			each := int64(max(40_000/partitions, 1100))
 			_, _ = rand.NewChaCha8([32]byte{}).Read(value)
 			producer := c.NewClient(kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(16<<10))
 			for i := range each * int64(partitions) {
@@ -71,7 +72,8 @@ func TestTieredStorageTakesNoMoreFetchesThanTheClientLibrary(t *testing.T) {
 				return err
 			})
 
-			theirs, began := fetchCounter{make(chan struct{}, 1e5)}, time.Now()
+			theirs := fetchCounter{make(chan struct{}, 1e5)}
+			began := time.Now()
 			library := c.NewClient(kgo.ConsumeTopics(topic), kgo.FetchMaxWait(5*time.Second), kgo.WithHooks(theirs))
 			for read := 0; read < int(each)*int(partitions); {
 				read += library.PollFetches(t.Context()).NumRecords()
@@ -79,7 +81,8 @@ func TestTieredStorageTakesNoMoreFetchesThanTheClientLibrary(t *testing.T) {
 			library.Close()
 			t.Logf("the library: %d fetches in %v", len(theirs.fetches), time.Since(began))
 
-			ours, began := fetchCounter{make(chan struct{}, 1e5)}, time.Now()
+			ours := fetchCounter{make(chan struct{}, 1e5)}
+			began = time.Now()
 			r := newReader(t, c.Cluster, topic, kgo.WithHooks(ours))
 			for read := 0; read < int(each)*int(partitions); {
 				select {

@@ -40,7 +40,8 @@ type topicPartition struct {
 func (s *session) reset() { s.epoch = initialEpoch }
 
 func (s *session) answered(id int32) {
-	if s.id = id; id == 0 {
+	s.id = id
+	if id == 0 {
 		s.reset() // the broker keeps no session for us
 	} else {
 		s.epoch = s.epoch%math.MaxInt32 + 1
@@ -56,13 +57,17 @@ func isSessionError(err error) bool {
 func (s *session) request(fetch budget.Fetch[*owner]) *kmsg.FetchRequest {
 	if fetch.Full {
 		s.reset()
-		s.asked, s.names = make(map[topicPartition]partitionRequest, len(fetch.Asks)), map[[16]byte]string{}
+		s.asked = make(map[topicPartition]partitionRequest, len(fetch.Asks))
+		s.names = map[[16]byte]string{}
 	}
 	request := newFetchRequest(s.id, s.epoch)
-	request.MinBytes, request.MaxBytes, request.MaxWaitMillis = 1, int32(fetch.MaxBytes), int32(fetch.Wait.Milliseconds())
+	request.MinBytes = 1
+	request.MaxBytes = int32(fetch.MaxBytes)
+	request.MaxWaitMillis = int32(fetch.Wait.Milliseconds())
 	for _, ask := range fetch.Asks {
 		p := (*Partition)(ask.Owner)
-		key, now := topicPartition{p.Topic, p.Partition}, partitionRequest{p, p.next, p.leaderEpoch, int32(ask.LimitBytes)}
+		key := topicPartition{p.Topic, p.Partition}
+		now := partitionRequest{p, p.next, p.leaderEpoch, int32(ask.LimitBytes)}
 		switch before, known := s.asked[key]; {
 		case ask.LimitBytes > 0 && before != now:
 			s.asked[key], s.names[p.TopicID] = now, p.Topic
@@ -79,7 +84,9 @@ func (s *session) request(fetch budget.Fetch[*owner]) *kmsg.FetchRequest {
 func newFetchRequest(sessionID, sessionEpoch int32) *kmsg.FetchRequest {
 	const readCommitted = 1
 	request := kmsg.NewPtrFetchRequest()
-	request.IsolationLevel, request.SessionID, request.SessionEpoch = readCommitted, sessionID, sessionEpoch
+	request.IsolationLevel = readCommitted
+	request.SessionID = sessionID
+	request.SessionEpoch = sessionEpoch
 	return request
 }
 
@@ -93,8 +100,11 @@ func (r partitionRequest) addTo(request *kmsg.FetchRequest) {
 		request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: r.partition.Topic, TopicID: r.partition.TopicID})
 	}
 	p := kmsg.NewFetchRequestTopicPartition()
-	p.Partition, p.CurrentLeaderEpoch, p.PartitionMaxBytes = r.partition.Partition, r.leaderEpoch, r.limitBytes
-	p.FetchOffset, p.LastFetchedEpoch = r.from.Offset, r.from.Epoch
+	p.Partition = r.partition.Partition
+	p.CurrentLeaderEpoch = r.leaderEpoch
+	p.PartitionMaxBytes = r.limitBytes
+	p.FetchOffset = r.from.Offset
+	p.LastFetchedEpoch = r.from.Epoch
 	topic := &request.Topics[len(request.Topics)-1]
 	topic.Partitions = append(topic.Partitions, p)
 }

@@ -153,8 +153,11 @@ func newPagedBlock(block []byte) (*pagedBlock, error) {
 		if e, rest = nextElement(rest); e.length == 0 || e.length > b.size-written || e.distance > written {
 			return nil, s2.ErrCorrupt
 		}
-		if from, last := written-e.distance, int32((written+e.length-1)/pageBytes); e.literal == nil {
-			b.expiries[from/pageBytes].after, b.expiries[(from+e.length-1)/pageBytes].after = last, last
+		from := written - e.distance
+		last := int32((written + e.length - 1) / pageBytes)
+		if e.literal == nil {
+			b.expiries[from/pageBytes].after = last
+			b.expiries[(from+e.length-1)/pageBytes].after = last
 		}
 		written += e.length
 	}
@@ -169,13 +172,15 @@ func newPagedBlock(block []byte) (*pagedBlock, error) {
 	if most*pageBytes > maxHistoryBytes {
 		return nil, errHistory
 	}
-	b.pages, b.memoryBytes = make([]*page, len(b.expiries)), most*pageBytes+16*len(b.expiries)
+	b.pages = make([]*page, len(b.expiries))
+	b.memoryBytes = most*pageBytes + 16*len(b.expiries)
 	return b, nil
 }
 
 // nextElement gives a length of 0 for a malformed element.
 func nextElement(data []byte) (e element, rest []byte) {
-	tag, extra := int(data[0]), [4]int{max(int(data[0]>>2)-59, 0), 1, 2, 4}[data[0]&3]
+	tag := int(data[0])
+	extra := [4]int{max(int(data[0]>>2)-59, 0), 1, 2, 4}[data[0]&3]
 	if len(data) <= extra {
 		return e, nil
 	}
@@ -183,10 +188,12 @@ func nextElement(data []byte) (e element, rest []byte) {
 	for i := extra; i > 0; i-- {
 		number = number<<8 | int(data[i])
 	}
-	e, rest = element{length: tag>>2 + 1, distance: number}, data[1+extra:]
+	e = element{length: tag>>2 + 1, distance: number}
+	rest = data[1+extra:]
 	switch tag & 3 {
 	case 0:
-		if e.distance = 0; extra > 0 {
+		e.distance = 0
+		if extra > 0 {
 			e.length = number + 1
 		}
 		if e.length <= 0 || e.length > len(rest) {
@@ -195,7 +202,8 @@ func nextElement(data []byte) (e element, rest []byte) {
 		e.literal = rest[:e.length]
 		return e, rest[e.length:]
 	case 1:
-		e.length, e.distance = 4+tag>>2&7, tag>>5<<8|number
+		e.length = 4 + tag>>2&7
+		e.distance = tag>>5<<8 | number
 	}
 	if e.distance <= 0 {
 		return element{}, nil

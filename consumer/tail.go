@@ -73,7 +73,8 @@ func (f *fetcher) passIfEmpty(asked partitionRequest) {
 	if err != nil || time.Since(began) > requestTimeout/2 || response.ThrottleMillis > 0 || len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
 		return
 	}
-	answer, p := &response.Topics[0].Partitions[0], asked.partition
+	answer := &response.Topics[0].Partitions[0]
+	p := asked.partition
 	if answer.ErrorCode != 0 || len(answer.RecordBatches) > 0 || answer.PreferredReadReplica >= 0 || answer.DivergingEpoch.EndOffset >= 0 {
 		return
 	}

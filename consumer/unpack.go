@@ -57,7 +57,8 @@ func (p *Partition) unpack(needed bool) bool {
 	} else if len(b.batches) == 0 {
 		return false
 	}
-	p.blocks, p.openedBytes = append(p.blocks, b), p.openedBytes+b.openedBytes
+	p.blocks = append(p.blocks, b)
+	p.openedBytes += b.openedBytes
 	return true
 }
 
@@ -79,7 +80,8 @@ func (k *packed) unpackWhole() block {
 			k.large = len(out) == 0
 			break
 		}
-		if k.err = err; err != nil {
+		k.err = err
+		if err != nil {
 			break
 		}
 		out, k.batches = more, k.batches[len(raw):]
@@ -111,7 +113,8 @@ func (p *Partition) unpackPiece(needed bool) (b block) {
 	if k.stream == nil {
 		const bufferedBytes = 32 << 10
 		open, bytes, err := planStream(raw[recordsAt:], raw.codec())
-		if k.err = err; err != nil || !p.reserve(bytes+bufferedBytes, needed) {
+		k.err = err
+		if err != nil || !p.reserve(bytes+bufferedBytes, needed) {
 			return b
 		}
 		k.stream = &stream{bufio.NewReaderSize(open(), bufferedBytes), int(raw.int32(countAt)), bytes + bufferedBytes}
@@ -126,18 +129,22 @@ func (p *Partition) unpackPiece(needed bool) (b block) {
 	if size <= limit {
 		room = bufferBytes(max(room, recordsAt+size))
 	}
-	if k.err = err; err != nil || !p.reserve(room, needed) {
+	k.err = err
+	if err != nil || !p.reserve(room, needed) {
 		return b
 	}
 	b = block{buffer: newBuffer(room), openedBytes: room}
-	if piece := append(b.buffer.bytes, raw[:recordsAt]...); size > limit {
+	piece := append(b.buffer.bytes, raw[:recordsAt]...)
+	if size > limit {
 		b.batches, k.err = s.cut(piece, size)
 	} else {
 		b.batches, k.err = s.fill(piece)
 	}
 	if s.records == 0 && k.err == nil {
 		p.openedBytes -= s.bytes
-		k.batches, k.stream, k.large = k.batches[len(raw):], nil, false
+		k.batches = k.batches[len(raw):]
+		k.stream = nil
+		k.large = false
 	}
 	return b
 }
@@ -185,7 +192,8 @@ func (s *stream) cut(piece rawBatch, size int) (rawBatch, error) {
 	deltaOffset, at := varint(start, at)
 	beginning := func() []byte {
 		length, from := varint(start, at)
-		if at = from; length < 0 || from > len(start) {
+		at = from
+		if length < 0 || from > len(start) {
 			return nil
 		}
 		at += int(min(length, int64(len(start)-from)))

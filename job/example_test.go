@@ -30,7 +30,8 @@ func decodeReading(value []byte) (any, error) {
 type previousEvent struct{ pendingMs int64 }
 
 func (g *previousEvent) Observe(e watermark.Event) (trustedMs int64) {
-	trustedMs, g.pendingMs = min(g.pendingMs, e.TimeMs), e.TimeMs
+	trustedMs = min(g.pendingMs, e.TimeMs)
+	g.pendingMs = e.TimeMs
 	return trustedMs
 }
 

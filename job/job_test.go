@@ -47,7 +47,8 @@ func aggregated(registry *prometheus.Registry) (byJob map[string]float64, err er
 
 func TestTwoJobsShareAProcessAndARegistry(t *testing.T) {
 	t.Parallel()
-	kafka, registry := kafkatest.Start(t), prometheus.NewRegistry()
+	kafka := kafkatest.Start(t)
+	registry := prometheus.NewRegistry()
 	ctx, stop := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	defer running.Wait()

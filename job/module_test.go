@@ -88,8 +88,11 @@ func totalsIn(t *testing.T, kafka *kafkatest.Cluster, topic string) map[string]i
 
 func TestModuleOutsideTheCheckoutSurvivesAKill(t *testing.T) {
 	t.Parallel()
-	binary, kafka := buildExample(t), kafkatest.Start(t)
-	input, results, want := kafka.Topic("readings", 2), kafka.Topic("totals", 1), map[string]int{}
+	binary := buildExample(t)
+	kafka := kafkatest.Start(t)
+	input := kafka.Topic("readings", 2)
+	results := kafka.Topic("totals", 1)
+	want := map[string]int{}
 	env := kafkatest.Env{"BROKERS": kafka.BrokerList(), "INPUT_TOPIC": input, "RESULTS_TOPIC": results, "IDLE_TIMEOUT": "off", "REPLICA_TIMEOUT": "3s"}
 	awaitResults := func(count int) {
 		kafkatest.Eventually(t, func() error {

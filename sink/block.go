@@ -52,7 +52,8 @@ func newBlock(s *Sink, bytes, headers int) *block {
 		b = &block{records: make([]kgo.Record, 0, blockRecords)}
 		b.sent = b.finish
 	}
-	if b.sink, b.weight = s, 0; bytes > blockBytes {
+	b.sink, b.weight = s, 0
+	if bytes > blockBytes {
 		b.charge(max(bytes, cap(b.bytes)))
 	}
 	if cap(b.bytes) < max(bytes, blockBytes) {
@@ -131,7 +132,10 @@ func (b *block) release() {
 	}
 	b.sink.flight.Release(b.weight)
 	if !b.failed.Load() && cap(b.bytes) <= 1<<20 {
-		b.sink, b.records, b.headers, b.bytes = nil, b.records[:0], b.headers[:0], b.bytes[:0]
+		b.sink = nil
+		b.records = b.records[:0]
+		b.headers = b.headers[:0]
+		b.bytes = b.bytes[:0]
 		blocksOf(cap(b.bytes)).Put(b)
 	}
 }

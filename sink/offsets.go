@@ -27,7 +27,10 @@ func (s *Sink) commitOffsets(offsets []Offset) error {
 		return err
 	}
 	add := kmsg.NewPtrAddOffsetsToTxnRequest()
-	add.TransactionalID, add.ProducerID, add.ProducerEpoch, add.Group = s.transactionalID, id, epoch, s.group
+	add.TransactionalID = s.transactionalID
+	add.ProducerID = id
+	add.ProducerEpoch = epoch
+	add.Group = s.group
 	err = s.patiently(func() error {
 		response, err := add.RequestWith(s.ctx, s.client)
 		if err != nil {
@@ -37,7 +40,10 @@ func (s *Sink) commitOffsets(offsets []Offset) error {
 	})
 	for err == nil && len(offsets) > 0 {
 		commit := kmsg.NewPtrTxnOffsetCommitRequest()
-		commit.TransactionalID, commit.ProducerID, commit.ProducerEpoch, commit.Group = s.transactionalID, id, epoch, s.group
+		commit.TransactionalID = s.transactionalID
+		commit.ProducerID = id
+		commit.ProducerEpoch = epoch
+		commit.Group = s.group
 		offsets = fill(commit, offsets)
 		err = s.patiently(func() error { return s.sendOffsets(commit) })
 	}

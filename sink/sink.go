@@ -140,7 +140,8 @@ func (s *Sink) Write(m Message) {
 func (s *Sink) closeBlock() {
 	if b := s.block; b != nil {
 		s.written.Add(int64(len(b.bytes)))
-		if s.block = nil; cap(b.bytes) <= blockBytes {
+		s.block = nil
+		if cap(b.bytes) <= blockBytes {
 			b.charge(blockBytes)
 		}
 		b.release()
@@ -206,7 +207,9 @@ func (s *Sink) Commit(checkpoint Message, offsets []Offset) (checkpointOffset in
 	defer func() {
 		err = s.blame(err)
 		s.cancel()
-		s.ctx, s.records, s.bytes = nil, 0, 0
+		s.ctx = nil
+		s.records = 0
+		s.bytes = 0
 		if err != nil {
 			s.fail(err)
 		}

@@ -106,7 +106,8 @@ func TestMoreOffsetsThanABrokerTakesAtOnce(t *testing.T) {
 	t.Parallel()
 	const partitions = 60
 	j := newJob(t, partitions)
-	group, proxy := j.Name(strings.Repeat("g", 20_000)), j.NewProxy()
+	group := j.Name(strings.Repeat("g", 20_000))
+	proxy := j.NewProxy()
 	proxy.SetRule(func(call kafkatest.Call) kmsg.Response {
 		if commit, ok := call.Request.(*kmsg.TxnOffsetCommitRequest); ok && len(commit.Topics[0].Partitions)*len(group) > 1<<20 {
 			t.Errorf("%d offsets are in one request", len(commit.Topics[0].Partitions))
@@ -138,7 +139,8 @@ func TestMoreOffsetsThanABrokerTakesAtOnce(t *testing.T) {
 func TestMessagesAreCopiedWhole(t *testing.T) {
 	t.Parallel()
 	j := newJob(t, 1)
-	s, began := j.open(), time.Now().Truncate(time.Millisecond)
+	s := j.open()
+	began := time.Now().Truncate(time.Millisecond)
 	message := func(i int) sink.Message {
 		m := sink.Message{Topic: j.out, Key: [][]byte{nil, {}, []byte("k")}[i%3], Value: bytes.Repeat([]byte{byte(i)}, i%7*i%900)}
 		if i%1000 == 0 {

@@ -37,7 +37,8 @@ func (t *Tracker) Progress() Progress {
 			p.SlowestMs = min(p.SlowestMs, in.holdMs())
 		}
 		if in.holdMs() != End {
-			p.LeaderMs, p.Complete = max(p.LeaderMs, in.ownMs), false
+			p.LeaderMs = max(p.LeaderMs, in.ownMs)
+			p.Complete = false
 		}
 	}
 	return p
@@ -142,7 +143,8 @@ func (t *Tracker) believe(limitMs int64) int64 {
 // gets there. So the partitions of a backlog time out together, not in turn.
 func (t *Tracker) Named(i int, p Probe, end int64) {
 	in := &t.inputs[i]
-	if gap := p.atMs - in.namedAtMs; end != in.end {
+	gap := p.atMs - in.namedAtMs
+	if end != in.end {
 		in.end, in.stillMs = end, 0
 	} else if in.namedIn+1 == p.round && gap <= maxProbeGapMs {
 		in.stillMs += gap
@@ -165,7 +167,9 @@ func (in *input) addQuiet(p Probe) {
 	if gap := p.atMs - in.provedAtMs; in.stirredIn < in.provedIn && gap <= maxProbeGapMs {
 		in.quietMs += gap
 	}
-	in.provedIn, in.provedAtMs, in.stalled = p.round, p.atMs, false
+	in.provedIn = p.round
+	in.provedAtMs = p.atMs
+	in.stalled = false
 }
 
 // CaughtUp reports that an input has been read up to an end that its leader
@@ -216,7 +220,11 @@ func (t *Tracker) wakeAll() {
 func (t *Tracker) restart(i int) {
 	in := &t.inputs[i]
 	t.setIdle(in, false)
-	in.quietMs, in.stillMs, in.namedIn, in.stirredIn, in.floorMs = 0, 0, 0, t.round, min(in.floorMs, t.merged)
+	in.quietMs = 0
+	in.stillMs = 0
+	in.namedIn = 0
+	in.stirredIn = t.round
+	in.floorMs = min(in.floorMs, t.merged)
 	t.place(i)
 }
 

@@ -125,7 +125,8 @@ func (p *percentile) steer(behind bool) {
 // age forgets old lags, and does so sooner when a long calm shows that the
 // disorder has shrunk.
 func (p *percentile) age(behind bool) {
-	if p.aged++; p.aged == 1 {
+	p.aged++
+	if p.aged == 1 {
 		p.agedMs = p.front.ms
 	}
 	p.calm++

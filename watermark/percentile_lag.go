@@ -22,7 +22,8 @@ func (f *front) observe(ms, delayMs int64, behind, trusting bool) {
 	case behind:
 		return // A straggler says nothing about where the front is.
 	case !trusting && (ms-f.ms)/4 > max(f.strideMs, delayMs/16):
-		if f.run++; f.run == 1 || ms < f.runMs {
+		f.run++
+		if f.run == 1 || ms < f.runMs {
 			f.runMs = ms
 		}
 		if f.run < confirmations {
@@ -71,7 +72,8 @@ func (h *lagHistogram) exceededBy(millionths int64) int64 {
 		weight := int64(h.weights[i])
 		if weight > above {
 			shift := max(i/8-1, 0)
-			low, width := int64(i-shift*8)<<shift, int64(1)<<shift
+			low := int64(i-shift*8) << shift
+			width := int64(1) << shift
 			return low + int64(float64(width-1)*float64(weight-above)/float64(weight))
 		}
 		above -= weight

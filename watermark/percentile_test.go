@@ -97,7 +97,8 @@ func TestPercentileIgnoresOutliers(t *testing.T) {
 	for _, offsetMs := range []int64{-86_400_000, -60_000, 20_000, 300_000, 86_400_000} {
 		for _, burst := range []int{1, 5} {
 			times := delayed(3, 40_000, 0, 10, disorders["exponential"])
-			clean, f := follow(0.99, roomyCeilingMs), follow(0.99, roomyCeilingMs)
+			clean := follow(0.99, roomyCeilingMs)
+			f := follow(0.99, roomyCeilingMs)
 			for i, ms := range times {
 				clean.feed(ms)
 				if i > 1000 && i%2000 < burst {
@@ -140,7 +141,8 @@ func TestPercentileStartsAtItsCeiling(t *testing.T) {
 }
 
 func TestPercentileFollowsOrderedEventsAcrossAGap(t *testing.T) {
-	f, inOrder := follow(0.99, 5000), func(*rand.Rand) float64 { return 0 }
+	f := follow(0.99, 5000)
+	inOrder := func(*rand.Rand) float64 { return 0 }
 	for _, times := range [][]int64{delayed(5, 1000, 0, 10, inOrder), delayed(5, confirmations+1, 3_600_000, 10, inOrder)} {
 		if got := f.feed(times...); got != 100 || f.markMs != slices.Max(times) {
 			t.Errorf("%v%% ahead, and the watermark trails by %d ms", got, slices.Max(times)-f.markMs)
@@ -162,7 +164,8 @@ func TestPercentileSaysWhenItsCeilingBinds(t *testing.T) {
 }
 
 func TestPercentileSurvivesRestarts(t *testing.T) {
-	steady, restarted := follow(0.95, roomyCeilingMs), follow(0.95, roomyCeilingMs)
+	steady := follow(0.95, roomyCeilingMs)
+	restarted := follow(0.95, roomyCeilingMs)
 	var state []byte
 	for i, ms := range delayed(7, 5000, 0, 10, disorders["pareto"]) {
 		if i%700 > 690 {
@@ -174,7 +177,8 @@ func TestPercentileSurvivesRestarts(t *testing.T) {
 			t.Fatal(err)
 		}
 		steady.feed(ms)
-		if restarted.feed(ms); restarted.markMs != steady.markMs || len(state) > 500 {
+		restarted.feed(ms)
+		if restarted.markMs != steady.markMs || len(state) > 500 {
 			t.Fatalf("event %d: watermark %d, want %d; %d bytes of state", i, restarted.markMs, steady.markMs, len(state))
 		}
 	}
@@ -206,7 +210,8 @@ func FuzzPercentileState(f *testing.F) {
 }
 
 func BenchmarkPercentile(b *testing.B) {
-	g, delays := Percentile(0.99, 5000), delayed(9, 4096, 0, 0, disorders["uniform"])
+	g := Percentile(0.99, 5000)
+	delays := delayed(9, 4096, 0, 0, disorders["uniform"])
 	for i := int64(0); b.Loop(); i++ {
 		g.Observe(Event{TimeMs: i + delays[i%4096], MarkMs: None})
 	}

@@ -122,11 +122,14 @@ func (t *Tracker) Observe(i int, e Event, limitMs int64) {
 	}
 	in.claimed.TimeMs = max(in.claimed.TimeMs, e.TimeMs)
 	if e.MarkMs > limitMs+1 && e.MarkMs > in.claimed.MarkMs {
-		in.claimed.MarkMs, in.claimed.Writer, in.claimed.Writers = e.MarkMs, e.Writer, e.Writers
+		in.claimed.MarkMs = e.MarkMs
+		in.claimed.Writer = e.Writer
+		in.claimed.Writers = e.Writers
 	}
 
 	e = limited(e, limitMs)
-	in.beforeLastMs, in.lastMs = in.lastMs, e.TimeMs
+	in.beforeLastMs = in.lastMs
+	in.lastMs = e.TimeMs
 	if e.TimeMs == None {
 		in.lastMs = e.MarkMs + t.config.BoundMs
 	}

@@ -17,7 +17,9 @@ type bench struct {
 }
 
 func newBench(t *testing.T, inputs int, c Config) *bench {
-	c.NewGenerator, c.BoundMs, c.IdleTimeoutMs = func() Generator { return Bounded(5000) }, 5000, 2000
+	c.NewGenerator = func() Generator { return Bounded(5000) }
+	c.BoundMs = 5000
+	c.IdleTimeoutMs = 2000
 	b := &bench{Tracker: NewTracker(c), t: t, wallMs: 1e9, stalled: map[int]bool{}}
 	for range inputs {
 		b.Add()
@@ -34,7 +36,8 @@ func (b *bench) send(input int, seconds ...int64) {
 // wait probes four times a second. Each of busy sends its newest time again before every probe.
 func (b *bench) wait(seconds int, busy ...int) {
 	for range 4 * seconds {
-		b.elapsedMs, b.wallMs = b.elapsedMs+250, b.wallMs+250
+		b.elapsedMs += 250
+		b.wallMs += 250
 		for _, i := range busy {
 			b.send(i, b.Newest(i)/1000)
 		}
@@ -60,14 +63,16 @@ func (b *bench) want(second int64) {
 
 func TestWatermarkIsMinimumAndNeverFalls(t *testing.T) {
 	for seed := range uint64(50) {
-		random, b := rand.New(rand.NewPCG(seed, 0)), newBench(t, 1, Config{})
+		random := rand.New(rand.NewPCG(seed, 0))
+		b := newBench(t, 1, Config{})
 		own, want := []int64{unknown}, unknown
 		for step := range int64(2000) {
 			if random.IntN(100) == 0 {
 				b.Add()
 				own = append(own, unknown)
 			}
-			i, second := random.IntN(len(own)), step+random.Int64N(50)
+			i := random.IntN(len(own))
+			second := step + random.Int64N(50)
 			b.send(i, second)
 			own[i] = max(own[i], second-5)
 			want = max(want, slices.Min(own))
@@ -117,7 +122,8 @@ func TestIdleInputHoldsWhileStalled(t *testing.T) {
 	b.stalled[1] = true
 	b.send(0, 200)
 	b.wait(10, 0)
-	if b.want(65); b.Holder() != 1 {
+	b.want(65)
+	if b.Holder() != 1 {
 		t.Errorf("the holder is %d", b.Holder())
 	}
 }
@@ -159,7 +165,8 @@ func TestIdleAdvanceStopsAtTheEnd(t *testing.T) {
 	b := newBench(t, 1, Config{IdleAdvance: true})
 	b.send(0, 20)
 	b.Resume(End)
-	if b.wait(5); b.Watermark() != End {
+	b.wait(5)
+	if b.Watermark() != End {
 		t.Errorf("W is %d past the end", b.Watermark()-End)
 	}
 }
@@ -170,7 +177,8 @@ func TestTimeInWhichTheEndStoodStillIsQuietOnceReadThatFar(t *testing.T) {
 		var probe Probe
 		end := int64(100)
 		for range 12 {
-			if b.elapsedMs += 250; endMoves {
+			b.elapsedMs += 250
+			if endMoves {
 				end++
 			}
 			probe = b.Probe(b.elapsedMs, b.wallMs)
@@ -198,7 +206,8 @@ func TestClockStepsChangeNothing(t *testing.T) {
 		b.wait(1)
 		b.wallMs += stepMs
 		b.wait(1)
-		if b.want(now - 25); b.Input(1).Idle {
+		b.want(now - 25)
+		if b.Input(1).Idle {
 			t.Fatalf("a step of %d ms made an input idle", stepMs)
 		}
 		b.wait(8)
@@ -283,7 +292,8 @@ func TestUpstreamWaitsForEveryWriterAcrossRestart(t *testing.T) {
 		if err := tracker.RestoreInput(tracker.Add(), saved, true); err != nil {
 			t.Fatal(err)
 		}
-		if tracker.Observe(0, Event{TimeMs: None, MarkMs: step.mark, Writer: step.writer, Writers: 2}, End); tracker.Watermark() != step.want {
+		tracker.Observe(0, Event{TimeMs: None, MarkMs: step.mark, Writer: step.writer, Writers: 2}, End)
+		if tracker.Watermark() != step.want {
 			t.Fatalf("after %+v, W is %d", step, tracker.Watermark())
 		}
 	}

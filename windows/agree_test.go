@@ -55,13 +55,18 @@ func newTrial(t *testing.T, kind Kind, seed uint64) *trial {
 	case seed%75 == 0:
 		x.keys, x.steps = 2*ledger.PageItems, 1500 // more than a page of them
 	case seed%5 == 1 && kind != Session:
-		x.keys, x.steps, c.Size.N, c.Slide.N = 3, 400, 10+random.Int64N(30), 1+random.Int64N(2) // groups of slices get cached
+		x.keys = 3
+		x.steps = 400
+		c.Size.N = 10 + random.Int64N(30)
+		c.Slide.N = 1 + random.Int64N(2) // groups of slices get cached
 	}
 	if seed%4 == 2 {
 		c.Aggregates = keptValues
 	}
 	x.rig = newRig(t, c)
-	x.having, x.keepAll, x.pause = coin(), seed%7 == 3, func() bool { return random.IntN(4) == 0 }
+	x.having = coin()
+	x.keepAll = seed%7 == 3
+	x.pause = func() bool { return random.IntN(4) == 0 }
 	x.model = &model{Config: x.config, having: x.having, watermarkMs: watermark.None}
 	return x
 }
@@ -73,7 +78,8 @@ func (x *trial) fail(format string, args ...any) {
 
 func (x *trial) run() {
 	for range x.steps {
-		if x.step(); x.seed%10 == 7 {
+		x.step()
+		if x.seed%10 == 7 {
 			x.restart()
 		}
 		x.compare()
@@ -93,7 +99,8 @@ func (x *trial) step() {
 	case 0, 1, 2:
 		x.nowMs += random.Int64N(6) + 60*int64(flag(random.IntN(30) == 0))
 		dueMs := x.DueMs()
-		if x.advance(x.nowMs); x.nowMs < dueMs && len(x.results) > 0 {
+		x.advance(x.nowMs)
+		if x.nowMs < dueMs && len(x.results) > 0 {
 			x.fail("windows fired, though none was due before %d", dueMs)
 		}
 	case 3:
@@ -117,7 +124,9 @@ func (x *trial) step() {
 			x.FireEmpty([]byte(key), w.EndMs, x.emit)
 		}
 	default:
-		ms, value, ownMs := x.nowMs-30+random.Int64N(60), random.Int64N(20), x.nowMs-10+random.Int64N(25)
+		ms := x.nowMs - 30 + random.Int64N(60)
+		value := random.Int64N(20)
+		ownMs := x.nowMs - 10 + random.Int64N(25)
 		if got, want := x.add(key, ms, value, ownMs), x.model.add(key, ms, value, ownMs); got != want {
 			x.fail("the event at %d is placed as %d, want %d", ms, got, want)
 		}
@@ -163,7 +172,8 @@ func (x *trial) advance(ms int64) {
 
 // look compares what Peek, Sessions and Upcoming show.
 func (x *trial) look() {
-	got, want := map[string]int64{}, map[string]int64{}
+	got := map[string]int64{}
+	want := map[string]int64{}
 	for key, startMs := range x.Sessions() {
 		got[string(key)] = startMs
 	}

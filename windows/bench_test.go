@@ -47,14 +47,16 @@ func BenchmarkEvent(b *testing.B) {
 		{"long sessions", Config{Kind: Session, GapMs: 10_000}, 200_000, true},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			r, random := newRig(b, c.config), rand.New(rand.NewPCG(1, 0))
+			r := newRig(b, c.config)
+			random := rand.New(rand.NewPCG(1, 0))
 			var run [100]Event
 			event := func(i int) ([]byte, int64) { return run[i].Key, run[i].Stamp.TimeMs }
 			b.ReportAllocs()
 			for ms := range int64(b.N / len(run)) {
 				for i := range run {
 					run[i].Key = strconv.AppendInt(append(run[i].Key[:0], "user-"...), int64(random.IntN(c.keys)), 10)
-					run[i].Stamp.TimeMs, run[i].Values = ms-random.Int64N(2000), r.values
+					run[i].Stamp.TimeMs = ms - random.Int64N(2000)
+					run[i].Values = r.values
 				}
 				if c.prefetch {
 					r.Prefetch(len(run), event)
@@ -66,7 +68,8 @@ func BenchmarkEvent(b *testing.B) {
 					}
 					r.Add(&run[i], drop)
 				}
-				if r.Advance(ms-3000, drop); ms%5000 == 0 {
+				r.Advance(ms-3000, drop)
+				if ms%5000 == 0 {
 					r.Save(discardLog{})
 				}
 			}

@@ -10,7 +10,9 @@ import (
 )
 
 func TestCalendarWindows(t *testing.T) {
-	day, week, month := Length{1, Days}, Length{1, Weeks}, Length{1, Months}
+	day := Length{1, Days}
+	week := Length{1, Weeks}
+	month := Length{1, Months}
 	for _, c := range []struct {
 		name, zone string
 		config     Config

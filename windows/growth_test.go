@@ -36,7 +36,8 @@ func lateEvent(tb testing.TB, n int64) (*rig, int64) {
 	}
 	r.Advance(2*n, drop)
 	setup := r.work()
-	if r.add("a", n, 1, 0); int64(len(r.results)) != n {
+	r.add("a", n, 1, 0)
+	if int64(len(r.results)) != n {
 		tb.Fatalf("%d late results, want %d", len(r.results), n)
 	}
 	return r, setup
@@ -108,7 +109,8 @@ func TestSaveWritesWhatChanged(t *testing.T) {
 				r.restart()
 			}
 			ms, value := c.event(i)
-			if r.add("a", ms, value, 0); c.config.Kind == Session {
+			r.add("a", ms, value, 0)
+			if c.config.Kind == Session {
 				r.Advance(ms, drop)
 			}
 		}
@@ -123,7 +125,8 @@ func TestSaveWritesWhatChanged(t *testing.T) {
 
 func TestUnsavedBytesForetellsTheSave(t *testing.T) {
 	for _, c := range []Config{{Kind: Tumbling, Size: Length{N: 1000}}, {Kind: Session, GapMs: 1000}, {Kind: Tumbling, Size: Length{N: 1000}, Aggregates: keptValues}} {
-		r, random := newRig(t, c), rand.New(rand.NewPCG(1, 0))
+		r := newRig(t, c)
+		random := rand.New(rand.NewPCG(1, 0))
 		for round, events := range []int{3000, 3000, 100, 0, 2000} {
 			for range events {
 				r.add(fmt.Sprintf("%040d", random.IntN(4000)), 1, random.Int64N(1000), 0)
@@ -152,13 +155,15 @@ func TestLiveWindowsThatFitAlwaysFit(t *testing.T) {
 			results := 0
 			r.Fit(limit)
 			r.Advance(10*window+10, func(*Result) bool {
-				if results++; results%1000 == 0 && r.bytes() > limit+leastMergeBytes+keys {
+				results++
+				if results%1000 == 0 && r.bytes() > limit+leastMergeBytes+keys {
 					t.Fatalf("%s: %d bytes are held while firing, with a limit of %d", c.Kind, r.bytes(), limit)
 				}
 				return true
 			})
 			r.add("first of the next", 10*window+10, 1, 0)
-			if r.Fit(limit); r.bytes() > limit || c.Kind == Tumbling && r.bytes() > 2000 || results < keys {
+			r.Fit(limit)
+			if r.bytes() > limit || c.Kind == Tumbling && r.bytes() > 2000 || results < keys {
 				t.Fatalf("%s: %d bytes are held after %d results, with a limit of %d", c.Kind, r.bytes(), results, limit)
 			}
 		}
@@ -216,7 +221,8 @@ func TestUnusedSessionsDoNotStallAJob(t *testing.T) {
 	}
 	limit := r.bytes() * 2 / 3
 	r.Advance(50, drop)
-	if r.Fit(limit); r.bytes() > limit {
+	r.Fit(limit)
+	if r.bytes() > limit {
 		t.Errorf("half the sessions count as %d bytes, with a limit of %d", r.bytes(), limit)
 	}
 }
@@ -244,7 +250,8 @@ func TestSizeFollowsTheHeap(t *testing.T) {
 	} {
 		r, before := newRig(t, c.config), heap()
 		for i := range c.events {
-			if r.add(fmt.Sprintf("%0*d", c.keyBytes, i%c.keys), i, i, 0); c.fireFirst {
+			r.add(fmt.Sprintf("%0*d", c.keyBytes, i%c.keys), i, i, 0)
+			if c.fireFirst {
 				r.Advance(i, drop)
 			}
 		}
@@ -259,7 +266,8 @@ func TestSizeFollowsTheHeap(t *testing.T) {
 
 // A table that grows by copying leaves garbage of several times its size.
 func TestGrowingLeavesLittleGarbage(t *testing.T) {
-	r, key := newRig(t, Config{Kind: Tumbling, Size: Length{N: 10}}), make([]byte, 600)
+	r := newRig(t, Config{Kind: Tumbling, Size: Length{N: 10}})
+	key := make([]byte, 600)
 	e := &Event{Key: key, Values: []aggregate.Value{aggregate.Present}}
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)

@@ -26,7 +26,8 @@ func (l local) isEdge(ms int64) bool { return l.sinceEdge(ms) <= max(0, l.wall(m
 
 func (l local) edgeAtOrBefore(ms int64) int64 {
 	for {
-		edgeMs, changeMs := ms-l.sinceEdge(ms), l.steady(ms).StartMs
+		edgeMs := ms - l.sinceEdge(ms)
+		changeMs := l.steady(ms).StartMs
 		switch {
 		case edgeMs >= changeMs:
 			return edgeMs
@@ -39,7 +40,8 @@ func (l local) edgeAtOrBefore(ms int64) int64 {
 
 func (l local) edgeAfter(ms int64) int64 {
 	for {
-		edgeMs, changeMs := ms-l.sinceEdge(ms)+l.step, l.steady(ms).EndMs
+		edgeMs := ms - l.sinceEdge(ms) + l.step
+		changeMs := l.steady(ms).EndMs
 		switch {
 		case edgeMs < changeMs:
 			return edgeMs

@@ -48,14 +48,16 @@ func TestLocalEdgesFollowTheClock(t *testing.T) {
 			at, _ := time.Parse(time.DateOnly, day)
 			for i, sizeMs := range []int64{20 * minuteMs, hourMs, 90 * minuteMs, 2 * hourMs, 8 * hourMs, dayMs} {
 				c := Config{Kind: Tumbling, Size: Length{N: sizeMs}, Zone: z, AlignLocal: true, OffsetMs: int64(i%3/2) * 10 * minuteMs}
-				r, edges := newRig(t, c), edgesByWatching(z, Span{at.UnixMilli() - 2*dayMs, at.UnixMilli() + 2*dayMs}, sizeMs, c.OffsetMs)
+				r := newRig(t, c)
+				edges := edgesByWatching(z, Span{at.UnixMilli() - 2*dayMs, at.UnixMilli() + 2*dayMs}, sizeMs, c.OffsetMs)
 				for i := range edges[1:] {
 					want := Span{edges[i], edges[i+1]}
 					for _, ms := range []int64{want.StartMs, (want.StartMs + want.EndMs) / 2, want.EndMs - 1} {
 						r.add("a", ms, 1, 0)
 					}
 					r.results = nil
-					if r.Advance(want.EndMs, r.emit); len(r.results) != 1 || r.results[0].Span != want || r.results[0].columns != "3 3 " {
+					r.Advance(want.EndMs, r.emit)
+					if len(r.results) != 1 || r.results[0].Span != want || r.results[0].columns != "3 3 " {
 						t.Fatalf("%s around %s, by %d ms: got %v, want %v", name, day, sizeMs, r.results, want)
 					}
 				}

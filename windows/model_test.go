@@ -132,7 +132,8 @@ func (m *model) add(key string, ms, value, ownMs int64) Placement {
 	for _, span := range open {
 		i := slices.IndexFunc(m.open, func(w *modelWindow) bool { return w.Span == span && w.key == key })
 		if i < 0 {
-			i, m.open = len(m.open), append(m.open, &modelWindow{key: key, Span: span})
+			i = len(m.open)
+			m.open = append(m.open, &modelWindow{key: key, Span: span})
 		}
 		m.join(m.open[i], ms, value)
 	}
@@ -146,7 +147,8 @@ func (m *model) add(key string, ms, value, ownMs int64) Placement {
 }
 
 func (m *model) join(w *modelWindow, ms, value int64) {
-	w.events, w.changed = append(w.events, modelEvent{ms, value}), true
+	w.events = append(w.events, modelEvent{ms, value})
+	w.changed = true
 	if w.fired = w.EndMs <= m.reachedMs(); w.fired {
 		m.write(w, LateFiring)
 	}
@@ -180,7 +182,8 @@ func (m *model) addToSession(key string, ms, value, judgeMs int64) Placement {
 	}
 	slices.SortFunc(absorbed, func(a, b *modelWindow) int { return int(a.StartMs - b.StartMs) })
 	for _, w := range absorbed {
-		merged.events, merged.standing = append(merged.events, w.events...), merged.standing || w.standing
+		merged.events = append(merged.events, w.events...)
+		merged.standing = merged.standing || w.standing
 		if w.written > 0 {
 			merged.replaces = append(merged.replaces, w.Span)
 		} else {

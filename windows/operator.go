@@ -84,8 +84,11 @@ func (r *Result) Fail() (retract bool) {
 
 // give emits a result of a window that has had so many, and returns how many it has had then.
 func (r *Result) give(emit Emit, written int, standing bool) (_ int, stands, more bool) {
-	r.Revision, r.standing, r.failed = written, standing, false
-	if more = emit(r); standing || !r.failed {
+	r.Revision = written
+	r.standing = standing
+	r.failed = false
+	more = emit(r)
+	if standing || !r.failed {
 		written++
 	}
 	return written, !r.failed, more

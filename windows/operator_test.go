@@ -30,12 +30,14 @@ func TestClosedWindowsLeaveNoState(t *testing.T) {
 		var earlyBytes int64
 		for ms := range int64(keys) { // a thousand keys a second
 			r.add(fmt.Sprint(1e7+ms), ms, 1, 0)
-			if r.Advance(ms-1000, drop); ms%1000 != 0 {
+			r.Advance(ms-1000, drop)
+			if ms%1000 != 0 {
 				continue
 			}
 			r.log.refreshBefore = r.log.chunks - min(r.log.chunks, 50)
 			r.save()
-			if _, held := r.Size(); ms <= 10_000 {
+			_, held := r.Size()
+			if ms <= 10_000 {
 				earlyBytes = max(earlyBytes, held)
 			} else if held > earlyBytes*11/10 {
 				t.Fatalf("%s: %d bytes are held after %d keys, against %d at first", c.Kind, held, ms, earlyBytes)
@@ -93,7 +95,8 @@ func TestRestoreRefusesEntryCutShort(t *testing.T) {
 		r.add("key", 1, 1, 0)
 		saved, entry := r.save(), r.log.entries[0]
 		entry.Data = entry.Data[:len(entry.Data)-1]
-		if r.renew(); r.Restore(saved.Progress, slices.Values([]Entry{entry})) == nil {
+		r.renew()
+		if r.Restore(saved.Progress, slices.Values([]Entry{entry})) == nil {
 			t.Errorf("%s: no error", kind)
 		}
 	}

@@ -172,7 +172,8 @@ func (b *block) appendItem(data []byte, id uint32, _ ledger.Part) (_ []byte, mor
 	runs, lastMs := *b.runs.At(id), b.StartMs
 	data = binary.AppendUvarint(wire.AppendSized(data, b.keys.Key(id)), uint64(len(runs)))
 	for _, r := range runs {
-		data, lastMs = wire.AppendVarints(data, r.untilMs-lastMs, int64(r.extra)<<1|int64(flag(r.retracted))), r.untilMs
+		data = wire.AppendVarints(data, r.untilMs-lastMs, int64(r.extra)<<1|int64(flag(r.retracted)))
+		lastMs = r.untilMs
 	}
 	return data, false
 }

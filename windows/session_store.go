@@ -140,14 +140,24 @@ func (st *sessionStore) splay(root uint32, ms int64) uint32 {
 	for st.work++; ; st.work++ {
 		if ms < s.StartMs && s.earlier != noSession {
 			if child := st.at(s.earlier); ms < child.StartMs && child.earlier != noSession {
-				root, s.earlier, child.later, s = s.earlier, child.later, root, child
+				childID := s.earlier
+				s.earlier = child.later
+				child.later = root
+				root, s = childID, child
 			}
-			*firstLater, firstLater, root = root, &s.earlier, s.earlier
+			*firstLater = root
+			firstLater = &s.earlier
+			root = s.earlier
 		} else if ms > s.StartMs && s.later != noSession {
 			if child := st.at(s.later); ms > child.StartMs && child.later != noSession {
-				root, s.later, child.earlier, s = s.later, child.earlier, root, child
+				childID := s.later
+				s.later = child.earlier
+				child.earlier = root
+				root, s = childID, child
 			}
-			*lastEarlier, lastEarlier, root = root, &s.later, s.later
+			*lastEarlier = root
+			lastEarlier = &s.later
+			root = s.later
 		} else {
 			break
 		}
@@ -169,7 +179,8 @@ func (st *sessionStore) split(root uint32, ms int64) (upTo, after uint32) {
 		after, s.later = s.later, noSession
 		return root, after
 	}
-	upTo, s.earlier = st.splay(s.earlier, math.MaxInt64), noSession
+	upTo = st.splay(s.earlier, math.MaxInt64)
+	s.earlier = noSession
 	return upTo, root
 }
 

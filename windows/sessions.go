@@ -125,7 +125,8 @@ func (o *sessions) extend(id uint32, span, reach Span) uint32 {
 func (o *sessions) bridge(firstID, secondID uint32, span Span) (id uint32) {
 	first, second := o.at(firstID), o.at(secondID)
 	merged := *first
-	merged.Span, merged.written = Span{min(first.StartMs, span.StartMs), span.EndMs}, 0
+	merged.Span = Span{min(first.StartMs, span.StartMs), span.EndMs}
+	merged.written = 0
 	merged.standing = first.standing || second.standing
 	replaces := append(o.writtenOf(firstID), o.writtenOf(secondID)...)
 
@@ -203,7 +204,8 @@ func (o *sessions) renumber() {
 		old.rows.Clear(aggregate.Row(oldID))
 		o.setReplaces(id, old.replaces[oldID])
 		o.link(id, o.dueOf(s))
-		if o.ledger.Change(id); old.ledger.Show(oldID) {
+		o.ledger.Change(id)
+		if old.ledger.Show(oldID) {
 			o.ledger.Touch(id)
 		}
 	}

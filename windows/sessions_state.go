@@ -11,7 +11,8 @@ import (
 )
 
 func (o *sessions) usage() usage {
-	unsaved, bytes := int64(o.ledger.Unsaved()), o.bytes()
+	unsaved := int64(o.ledger.Unsaved())
+	bytes := o.bytes()
 	return usage{unsaved, unsaved * (bytes / int64(max(o.all.Len(), 1))), bytes}
 }
 
@@ -28,7 +29,8 @@ func (o *sessions) Save(log Log) Saved {
 		log.Put(header.Append(nil))
 		o.savedNumbering = o.numbering
 	}
-	saver, before := &ledger.Saver{Log: log, Growing: o.layout.Growing()}, o.usage()
+	saver := &ledger.Saver{Log: log, Growing: o.layout.Growing()}
+	before := o.usage()
 	saver.Save(&o.ledger, header, o.all.Len(), o.appendSession)
 	o.forecast.learn(before, saver.Changed)
 	return saved(o.Progress, o.ledger.Stored, o.open)
@@ -73,7 +75,9 @@ func (o *sessions) Restore(p Progress, entries iter.Seq[Entry]) error {
 			r.A = keyNumbering
 		}
 		if r.A != o.savedNumbering {
-			o.sessionStore, o.savedNumbering, ofKey = newSessionStore(o.layout), r.A, keyset.Paged[[]uint32]{}
+			o.sessionStore = newSessionStore(o.layout)
+			o.savedNumbering = r.A
+			ofKey = keyset.Paged[[]uint32]{}
 		}
 		sound := false
 		switch r.Kind {
@@ -89,7 +93,8 @@ func (o *sessions) Restore(p Progress, entries iter.Seq[Entry]) error {
 			return errDamaged
 		}
 	}
-	o.numbering, o.open = max(o.savedNumbering, 0), 0
+	o.numbering = max(o.savedNumbering, 0)
+	o.open = 0
 	// Only now is it known which numbers are in use.
 	for id := range uint32(o.all.Len()) {
 		if s := o.at(id); s.used() {
@@ -117,7 +122,9 @@ func (o *sessions) restoreSession(r entryReader, id uint32) {
 	}
 	s := o.restoreBounds(id, key, r.span(0))
 	flags := r.Uvarint()
-	s.written, s.standing, s.fired = uint32(flags>>2), flags&2 != 0, flags&1 != 0
+	s.written = uint32(flags >> 2)
+	s.standing = flags&2 != 0
+	s.fired = flags&1 != 0
 	o.restoreContents(r, id)
 }
 
@@ -133,7 +140,9 @@ func (o *sessions) restoreKey(r entryReader, ids *[]uint32) {
 		s := o.restoreBounds(id, key, r.span(lastMs))
 		flags := r.Uvarint()
 		o.restoreContents(r, id)
-		s.written, s.standing, s.fired = uint32(flags>>1), flags>>1 > 0 || len(o.replaces[id]) > 0, flags&1 != 0
+		s.written = uint32(flags >> 1)
+		s.standing = flags>>1 > 0 || len(o.replaces[id]) > 0
+		s.fired = flags&1 != 0
 		o.ledger.Touch(id)
 		*ids, lastMs = append(*ids, id), s.EndMs
 	}

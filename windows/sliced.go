@@ -146,7 +146,8 @@ func (o *sliced) firstAfter(w windows, ms int64) int64 {
 
 // dueAfter returns the first end after ms of a window with events, or End.
 func (o *sliced) dueAfter(ms int64) int64 {
-	dueMs, sooner := watermark.End, windows{ms + 1, watermark.End}
+	dueMs := watermark.End
+	sooner := windows{ms + 1, watermark.End}
 	o.root.each(&sooner, func(s *node) bool {
 		dueMs = o.firstAfter(s.windows, ms)
 		sooner.lastMs = dueMs - 1
@@ -230,7 +231,8 @@ func (o *sliced) Prefetch(n int, event func(i int) (key []byte, timeMs int64)) {
 			}
 		}
 		for r, count := range counts {
-			if s := o.recent[r].slice; count > 0 {
+			s := o.recent[r].slice
+			if count > 0 {
 				s.ledger.Prefetch(s.prefetch(hashes[r][:count]))
 			}
 		}

@@ -28,7 +28,8 @@ func (o *sliced) Advance(watermarkMs int64, emit Emit) bool {
 func (o *sliced) fire(staysOpen bool, emit Emit) bool {
 	w := o.begin(o.dueMs, OnTime)
 	for o.load(w, o.FiredKeys) {
-		if o.FiredKeys++; !o.give(w, counting{impliedAfter: true, keep: staysOpen}, emit) {
+		o.FiredKeys++
+		if !o.give(w, counting{impliedAfter: true, keep: staysOpen}, emit) {
 			return false
 		}
 	}
@@ -45,7 +46,8 @@ func (o *sliced) Unseen(ms int64) (cells, keyBytes int64) {
 	}
 	o.root.each(&later, func(s *node) bool {
 		if s.firstMs > ms {
-			cells, keyBytes = cells+int64(s.keys.Len()), keyBytes+s.keys.Bytes()
+			cells += int64(s.keys.Len())
+			keyBytes += s.keys.Bytes()
 		}
 		return true
 	})
@@ -93,7 +95,10 @@ func (o *sliced) load(w slot, ordinal int) bool {
 // overlapping windows hold the output watermark back by one slide and not by a whole window.
 func (o *sliced) setRow(w slot, key []byte, table *aggregate.Table, row aggregate.Row) {
 	r := &o.result
-	r.Key, r.Table, r.Row, r.TimeMs = key, table, row, max(resultTime(table, row, w.endMs), w.beforeMs)
+	r.Key = key
+	r.Table = table
+	r.Row = row
+	r.TimeMs = max(resultTime(table, row, w.endMs), w.beforeMs)
 }
 
 // counting says whether a window's tally implies an on-time result before and

@@ -46,7 +46,8 @@ func (o *sliced) FireEarly(emit Emit) bool {
 	if f := &o.early; f.owed {
 		// Windows may have fired since the pause.
 		if f.owed = f.lastMs > o.FiredMs; f.owed {
-			if f.firstMs = o.firstAfter(f.windows, o.FiredMs); !o.fireKey(f, emit) {
+			f.firstMs = o.firstAfter(f.windows, o.FiredMs)
+			if !o.fireKey(f, emit) {
 				return false
 			}
 		}
@@ -141,10 +142,13 @@ func (o *sliced) sweep(f *keyFiring, w windows, from int, sum partial, emit Emit
 		case sum.cells == 0:
 			sum = partial{c.node.rows, aggregate.Row(c.id), 1}
 		default:
-			if table := o.scratch(); !owned {
+			if !owned {
+				table := o.scratch()
 				row := table.New()
 				table.Merge(row, sum.table, sum.row)
-				sum.table, sum.row, owned = table, row, true
+				sum.table = table
+				sum.row = row
+				owned = true
 			}
 			sum.table.Merge(sum.row, c.node.rows, aggregate.Row(c.id))
 			sum.cells++

@@ -119,7 +119,8 @@ func (n *node) take(from *node, id uint32, p *pass) (taken bool) {
 			p.left = true
 			return false
 		}
-		if row = n.add(&hashed{key, ref, hash}); p.origins {
+		row = n.add(&hashed{key, ref, hash})
+		if p.origins {
 			n.origins.Append(from.origin(id))
 		}
 	}

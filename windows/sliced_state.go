@@ -19,7 +19,8 @@ func (o *sliced) UnsavedBytes() int64 { return o.forecast.bytes(o.usage()) }
 
 // Save writes nothing for a closed window: Progress tells a restore to skip it.
 func (o *sliced) Save(log Log) Saved {
-	saver, before := &ledger.Saver{Log: log, Growing: o.layout.Growing()}, o.usage()
+	saver := &ledger.Saver{Log: log, Growing: o.layout.Growing()}
+	before := o.usage()
 	o.root.save(saver)
 	sum := o.root.summary()
 	stored := o.revisions.save(saver)
@@ -30,7 +31,8 @@ func (o *sliced) Save(log Log) Saved {
 		entry := ledger.Header{Kind: owedEntry, A: f.firstMs, B: f.lastMs}.Append(nil)
 		entry = append(wire.AppendVarints(entry, f.slice.firstMs, f.slice.lastMs), flag(f.newCell))
 		chunk := log.Put(wire.AppendSized(entry, f.key))
-		if o.lateSaved = f.owed; f.owed {
+		o.lateSaved = f.owed
+		if f.owed {
 			stored.Add(ledger.Stored{OldestChunk: chunk})
 		}
 	}
@@ -90,7 +92,8 @@ func (o *sliced) restoreEntry(r entryReader) (ok bool) {
 		return false
 	case r.Kind == owedEntry:
 		o.late = keyFiring{r.A <= r.B, windows{r.A, r.B}, LateFiring, nil, windows{r.Varint(), r.Varint()}, r.Byte() == 1}
-		o.late.key, o.lateSaved = bytes.Clone(r.Sized()), o.late.owed
+		o.late.key = bytes.Clone(r.Sized())
+		o.lateSaved = o.late.owed
 		return !r.Failed
 	case r.Kind != cellsEntry && r.Kind != revisionsEntry:
 		return false

@@ -54,7 +54,8 @@ func TestFormat1GoesOnAsItWould(t *testing.T) {
 			for _, res := range r.results {
 				got = append(got, fmt.Sprintf("%s %d %s %d %s%s", res.key, res.EndMs, res.firing, res.revision, strings.Fields(res.columns)[0], res.replaces))
 			}
-			if slices.Sort(got); !slices.Equal(got, s.Results) {
+			slices.Sort(got)
+			if !slices.Equal(got, s.Results) {
 				t.Errorf("%s:\n got %q\nwant %q", s.Kind, got, s.Results)
 			}
 		}

@@ -45,7 +45,8 @@ func (t *timers) removeFirst() {
 	*t.places.At(t.heap.At(0).id) = 0
 	rest := t.heap.Len() - 1
 	last := *t.heap.At(uint32(rest))
-	if t.heap.Truncate(rest); rest > 0 {
+	t.heap.Truncate(rest)
+	if rest > 0 {
 		t.sink(last)
 	}
 }
@@ -69,6 +70,9 @@ func (t *timers) sink(moving timer) {
 	t.put(at, moving)
 }
 
-func (t *timers) put(at uint32, entry timer) { *t.heap.At(at), *t.places.At(entry.id) = entry, at+1 }
+func (t *timers) put(at uint32, entry timer) {
+	*t.heap.At(at) = entry
+	*t.places.At(entry.id) = at + 1
+}
 
 func (t *timers) bytes() int64 { return t.heap.Bytes() + t.places.Bytes() }

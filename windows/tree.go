@@ -111,7 +111,8 @@ func newGroup(children ...*node) *node {
 
 // measure adopts a group's children, and takes its windows from theirs.
 func (n *node) measure() {
-	n.windows, n.reach = windows{watermark.None, watermark.End}, windows{watermark.End, watermark.None}
+	n.windows = windows{watermark.None, watermark.End}
+	n.reach = windows{watermark.End, watermark.None}
 	for _, child := range n.children {
 		child.parent = n
 		n.include(child)
@@ -200,7 +201,8 @@ func (t *tree) insert(slice, parent *node, at int) {
 			t.root = newGroup(n)
 		}
 		sibling := newGroup(n.children[keep:]...)
-		n.children, sibling.parent = slices.Delete(n.children, keep, len(n.children)), n.parent
+		n.children = slices.Delete(n.children, keep, len(n.children))
+		sibling.parent = n.parent
 		n.measure()
 		n.dropCache()
 		n.parent.children = slices.Insert(n.parent.children, slices.Index(n.parent.children, n)+1, sibling)
@@ -231,7 +233,9 @@ func (t *tree) dropUpTo(ms int64) (dropped bool) {
 }
 
 func (n *node) dropCache() {
-	n.cells, n.origins, n.upset = cells{}, keyset.Paged[cell]{}, false
+	n.cells = cells{}
+	n.origins = keyset.Paged[cell]{}
+	n.upset = false
 	n.changed()
 }
 
@@ -270,7 +274,9 @@ func (n *node) summary() *summary {
 			s.add(child.summary())
 			continue
 		}
-		cells, unsaved, bytes := int64(child.keys.Len()), int64(child.ledger.Unsaved()), child.cellBytes()
+		cells := int64(child.keys.Len())
+		unsaved := int64(child.ledger.Unsaved())
+		bytes := child.cellBytes()
 		s.add(&summary{
 			cells: cells, unsaved: unsaved, stored: child.ledger.Stored,
 			bytes: nodeBytes + bytes + child.ledger.Bytes(), changedBytes: unsaved * (bytes / max(cells, 1)),

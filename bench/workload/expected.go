@@ -78,7 +78,8 @@ func (w Workload) keyText(key int) string {
 
 // over yields the windows of one key's events, which are in time order, each with the events inside it.
 func (w Window) over(events []event) iter.Seq2[result, []event] {
-	sizeMs, slideMs := w.Size.Milliseconds(), w.Slide.Milliseconds()
+	sizeMs := w.Size.Milliseconds()
+	slideMs := w.Slide.Milliseconds()
 	if w.Kind == "session" {
 		return func(yield func(result, []event) bool) {
 			for from, to := 0, 1; from < len(events); to++ {
@@ -92,7 +93,8 @@ func (w Window) over(events []event) iter.Seq2[result, []event] {
 		}
 	}
 	return func(yield func(result, []event) bool) {
-		for from, to, endMs := 0, 0, int64(math.MinInt64); from < len(events); {
+		endMs := int64(math.MinInt64)
+		for from, to := 0, 0; from < len(events); {
 			oldestMs := events[from].timeMs
 			endMs = max(endMs, oldestMs-(OriginMs+oldestMs)%slideMs) + slideMs
 			for to < len(events) && events[to].timeMs < endMs {

@@ -72,7 +72,8 @@ func (l Load) event(i int) event {
 	e := event{id: i, sentMs: DisorderMs + (time.Duration(i) * l.Every).Milliseconds()}
 	if l.Pattern == Retries && i%50 == 49 {
 		original := l.event(i - 1 - i/50%49)
-		original.retry, original.sentMs = true, e.sentMs
+		original.retry = true
+		original.sentMs = e.sentMs
 		return original
 	}
 	d := newDice(i, forEvents)
@@ -113,7 +114,8 @@ func (l Load) Records() iter.Seq[Record] {
 		for i := range l.Events {
 			e := l.event(i)
 			filler := newDice(e.id, forFiller)
-			r.TimestampMs, r.EventMs = OriginMs+e.sentMs, OriginMs+e.timeMs
+			r.TimestampMs = OriginMs + e.sentMs
+			r.EventMs = OriginMs + e.timeMs
 			if l.Shape != Auctions && l.Shape != Ads {
 				r.Key = l.appendUser(r.Key[:0], e.key)
 			}

@@ -31,9 +31,13 @@ func (e *event) drawAuction(d *dice) {
 	case place == 0:
 		e.kind, e.person = newPerson, firstID+round
 	case place <= 3:
-		e.kind, e.key, e.person = newAuction, firstID+3*round+place-1, recent(round, 1000, 4)
+		e.kind = newAuction
+		e.key = firstID + 3*round + place - 1
+		e.person = recent(round, 1000, 4)
 	default:
-		e.kind, e.key, e.person = bid, recent(3*round+2, 100, 2), recent(round, 1000, 4)
+		e.kind = bid
+		e.key = recent(3*round+2, 100, 2)
+		e.person = recent(round, 1000, 4)
 	}
 	e.cents = int64(100 * math.Pow(10, float64(d.below(6e8))/1e8))
 }

@@ -71,9 +71,13 @@ func (w Workload) Settings(outside Outside) []string {
 // Totals takes the count and the sum, minimum and maximum of the amount for each of 10,000 users, in tumbling windows
 // of 10 s, at 100,000 events a second. The shape is Flat, Nested, Avro or Protobuf. Load, Window and Bound may be changed.
 func Totals(shape Shape, events int) Workload {
-	timeField, user, amount := "ts", "user", "amount"
+	timeField := "ts"
+	user := "user"
+	amount := "amount"
 	if shape == Nested {
-		timeField, user, amount = "time", "customer.id", "order.amount"
+		timeField = "time"
+		user = "customer.id"
+		amount = "order.amount"
 	}
 	return Workload{
 		Name: "totals", Window: Tumbling(10 * time.Second), Bound: bound,
@@ -119,10 +123,14 @@ func Sketches(events int) Workload {
 func countEvents(events []event) (values, bool) { return values{whole(len(events))}, true }
 
 func totalAmounts(events []event) (values, bool) {
-	sum, least, greatest := int64(0), events[0].cents, events[0].cents
+	sum := int64(0)
+	least := events[0].cents
+	greatest := events[0].cents
 	for i := range events {
 		cents := events[i].cents
-		sum, least, greatest = sum+cents, min(least, cents), max(greatest, cents)
+		sum += cents
+		least = min(least, cents)
+		greatest = max(greatest, cents)
 	}
 	return values{whole(len(events)), sum, least, greatest}, true
 }

@@ -13,7 +13,9 @@ import (
 
 func small(window Window) Workload {
 	w := Totals(Flat, 600)
-	w.Keys, w.Every, w.Window = 5, 25*time.Millisecond, window
+	w.Keys = 5
+	w.Every = 25 * time.Millisecond
+	w.Window = window
 	return w
 }
 
@@ -32,7 +34,8 @@ func naive(w Workload, key int) (windows []result) {
 			for range events {
 				for _, other := range events {
 					if other.timeMs <= session.endMs && other.timeMs+sizeMs >= session.startMs {
-						session.startMs, session.endMs = min(session.startMs, other.timeMs), max(session.endMs, other.timeMs+sizeMs)
+						session.startMs = min(session.startMs, other.timeMs)
+						session.endMs = max(session.endMs, other.timeMs+sizeMs)
 					}
 				}
 			}

@@ -43,7 +43,9 @@ func forEachChain(t *testing.T, test func(source *stream, seconds, tens, minutes
 
 func TestChainEqualsDirectJobThroughUpstreamCrash(t *testing.T) {
 	forEachChain(t, func(source *stream, seconds, tens, minutes *job) {
-		upstream, middle, last := seconds.start(), tens.start(), minutes.start()
+		upstream := seconds.start()
+		middle := tens.start()
+		last := minutes.start()
 		events := source.between(0, 100)
 		seconds.sendEvents(events...)
 		minutes.await(func() error { return atLeast("results", minutes.results(), 1) })
@@ -74,7 +76,8 @@ func (j *job) wantWatermarksKept() {
 			promised[record.Partition] = map[string]float64{}
 		}
 		byWriter := promised[record.Partition]
-		if writer := kafkatest.Header(record, "tidemark.writer"); len(record.Value) == 0 {
+		if len(record.Value) == 0 {
+			writer := kafkatest.Header(record, "tidemark.writer")
 			second := j.headerSecond(record, "tidemark.watermark")
 			if before, ok := byWriter[writer]; ok && second < before {
 				j.t.Fatalf("the watermark of writer %s fell from %g to %g", writer, before, second)

@@ -43,7 +43,8 @@ func TestChaos(t *testing.T) {
 				if (i+int(*chaosSeed))%2 != version%2 {
 					continue
 				}
-				layout, shape := layouts[i/len(shapes)], shapes[i%len(shapes)]
+				layout := layouts[i/len(shapes)]
+				shape := shapes[i%len(shapes)]
 				jobs.Go(func() {
 					t.Run(layout.name+"/"+shape.name, func(t *testing.T) { runChaos(t, cluster, layout, shape, i, times) })
 				})
@@ -163,7 +164,8 @@ func runChaos(t *testing.T, cluster *chaosCluster, layout layout, shape shape, i
 	calm := true
 	for _, fault := range deck[:*chaosFaults] {
 		time.Sleep(time.Duration(c.random.IntN(1000)) * time.Millisecond)
-		outages, began := cluster.outages.Load(), time.Now()
+		outages := cluster.outages.Load()
+		began := time.Now()
 		t.Logf("%s: %s", began.Format("15:04:05.000"), fault.name)
 		times.count(fault.name)
 		finish := fault.strike(c)
@@ -208,7 +210,8 @@ func runChaos(t *testing.T, cluster *chaosCluster, layout layout, shape shape, i
 func (c *chaos) flow() (stop func() (events []event, end int64)) {
 	var events []event
 	var second int64
-	stopping, stopped := make(chan struct{}), make(chan struct{})
+	stopping := make(chan struct{})
+	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
 		for ; ; second++ {

@@ -26,7 +26,8 @@ func (j *job) topicConfig(topic, name string) (value string) {
 // finishInTwoRuns has a restore between the halves of a stream.
 func (j *job) finishInTwoRuns(source *stream) {
 	j.t.Helper()
-	first, second := source.between(0, 50), source.between(50, 100)
+	first := source.between(0, 50)
+	second := source.between(50, 100)
 	j.sendEvents(first...)
 	j.run("STOP_AT=caught_up")
 	j.sendEvents(second...)
@@ -39,7 +40,8 @@ func TestTwoShardsOutliveAKill(t *testing.T) {
 	kafkatest.Heavy(t)
 	j := newJob(t, shardedPartitions, tumbling.settings("SHARDS=2", quickTakeover, "IDLE_TIMEOUT=off")...)
 	source := newStream(1, shardedPartitions)
-	first, second := source.between(0, 100), source.between(100, 200)
+	first := source.between(0, 100)
+	second := source.between(100, 200)
 	victim := j.start()
 	j.sendEvents(first...)
 	j.await(func() error { return atLeast("results", j.results(), 1) })

@@ -22,7 +22,8 @@ func (j *job) kcat(stdin string, args ...string) string {
 	j.t.Helper()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(j.t.Context(), "kcat", append([]string{"-q", "-b", j.kafka.BrokerList()}, args...)...)
-	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		j.t.Fatalf("kcat %v: %v\n%s", args, err, &stderr)
@@ -97,7 +98,8 @@ func TestEveryRecordIsAccountedFor(t *testing.T) {
 				records = append(records, record)
 			}
 			for _, record := range records {
-				record.Key, record.Headers = []byte("a"), []kgo.RecordHeader{{Key: "trace", Value: []byte{0, 0xff}}}
+				record.Key = []byte("a")
+				record.Headers = []kgo.RecordHeader{{Key: "trace", Value: []byte{0, 0xff}}}
 			}
 			j.kafka.Produce(records...)
 			r.awaitOutcomes(outcomes{aggregated: 2, late: 1, invalid: 4, skipped: 2})

@@ -73,11 +73,13 @@ func (m *meter) home(partition int32) int32 {
 // items gives no two events one time, so that their order does not depend on which copy wins.
 func (m *meter) items(minute int64, partition int32) (items []usage) {
 	for range 4 {
-		n, ms := m.random.IntN(keysPerPartition), at(0).UnixMilli()+minute*minuteMs+m.random.Int64N(4*minuteMs)
+		n := m.random.IntN(keysPerPartition)
+		ms := at(0).UnixMilli() + minute*minuteMs + m.random.Int64N(4*minuteMs)
 		if silent := int(minute/150)%keysPerPartition == n; !silent && !m.times[ms] {
 			m.times[ms] = true
 			u := usage{len(m.usages), strings.ToUpper(m.key(m.home(partition), n)), ms, m.random.IntN(100), m.random.IntN(ratedPlans + 1)}
-			m.usages, items = append(m.usages, u), append(items, u)
+			m.usages = append(m.usages, u)
+			items = append(items, u)
 		}
 	}
 	return items
@@ -110,7 +112,8 @@ func (b bill) columns() string {
 	var ids []string
 	plans := map[int]bool{}
 	for _, u := range b.usages {
-		ids, plans[u.Plan] = append(ids, fmt.Sprint(u.ID)), true
+		ids = append(ids, fmt.Sprint(u.ID))
+		plans[u.Plan] = true
 	}
 	best := slices.MaxFunc(b.usages, func(a, b usage) int { return cmp.Compare(a.V, b.V) })
 	return fmt.Sprintf(`"count":%d,"billed":%d,"net":%d,"best":%d,"ids":[%s],"plans":%d`,
@@ -122,8 +125,10 @@ func billsOf(usages []usage, startMs, endMs int64) (bills []bill) {
 	byKey := map[string][]usage{}
 	for _, u := range usages {
 		// An event up to an hour before the window puts its key on the list.
-		if key := strings.ToLower(u.Key); u.V%10 != 0 && startMs-60*minuteMs <= u.TimeMs && u.TimeMs < endMs {
-			if byKey[key] = append(byKey[key], u); u.TimeMs < startMs {
+		key := strings.ToLower(u.Key)
+		if u.V%10 != 0 && startMs-60*minuteMs <= u.TimeMs && u.TimeMs < endMs {
+			byKey[key] = append(byKey[key], u)
+			if u.TimeMs < startMs {
 				byKey[key] = nil
 			}
 		}
@@ -140,14 +145,16 @@ func billsOf(usages []usage, startMs, endMs int64) (bills []bill) {
 // expected returns every result, sorted. A top of 0 keeps all.
 func (m *meter) expected(top int) (results []string) {
 	usages := slices.SortedFunc(slices.Values(m.usages), func(a, b usage) int { return cmp.Compare(a.TimeMs, b.TimeMs) })
-	firstMs, newestMs := usages[0].TimeMs, usages[len(usages)-1].TimeMs
+	firstMs := usages[0].TimeMs
+	newestMs := usages[len(usages)-1].TimeMs
 	spell := func(ms int64) string { return time.UnixMilli(ms).UTC().Format("2006-01-02T15:04:05.000Z") }
 	for name, sizeMs := range map[string]int64{"10m": 10 * minuteMs, "1h": 60 * minuteMs} {
 		for startMs := firstMs - (firstMs+kathmanduMs)%sizeMs; startMs <= newestMs; startMs += sizeMs {
 			for i, b := range billsOf(usages, startMs, startMs+sizeMs) {
 				rank := ""
 				if top > 0 {
-					if rank = fmt.Sprintf(`"rank":%d,`, i+1); i >= top {
+					rank = fmt.Sprintf(`"rank":%d,`, i+1)
+					if i >= top {
 						break
 					}
 				}
@@ -173,7 +180,8 @@ func TestEveryQueryStepIsExactThroughKills(t *testing.T) {
 			for plan := range ratedPlans {
 				j.kafka.Produce(&kgo.Record{Topic: plans, Key: fmt.Append(nil, plan), Value: fmt.Appendf(nil, `{"rate":%d}`, plan+2)})
 			}
-			if j.env["LOOKUP"] = plans + " on item.plan as plan"; layout.shards == 1 {
+			j.env["LOOKUP"] = plans + " on item.plan as plan"
+			if layout.shards == 1 {
 				top, j.env["TOP"] = 15, "15 by billed"
 			}
 			m := &meter{stream: layout.stream(uint64(seed)), topic: j.input, times: map[int64]bool{}}

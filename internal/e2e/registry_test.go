@@ -46,7 +46,8 @@ func newSchemaRegistry(t *testing.T) *schemaRegistry {
 			return
 		}
 		id, byID := strings.CutPrefix(r.URL.Path, "/schemas/ids/")
-		status, answer := http.StatusNotFound, map[string]any{"error_code": 40403}
+		status := http.StatusNotFound
+		answer := map[string]any{"error_code": 40403}
 		found := schemas[id]
 		for _, topic := range []string{"orders", "items"} {
 			if strings.HasSuffix(r.URL.Query().Get("subject"), topic+"-value") {
@@ -55,7 +56,8 @@ func newSchemaRegistry(t *testing.T) *schemaRegistry {
 		}
 		switch _, err := strconv.ParseUint(id, 10, 31); {
 		case found != "":
-			status, answer = http.StatusOK, map[string]any{"schema": found}
+			status = http.StatusOK
+			answer = map[string]any{"schema": found}
 		case !byID:
 			answer["error_code"] = 40401
 		case err != nil:
@@ -81,9 +83,11 @@ func TestKeysThatLookFramedAreGroupsOfTheirOwn(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			j, registry := newJob(t, 1), newSchemaRegistry(t)
+			j := newJob(t, 1)
+			registry := newSchemaRegistry(t)
 			close(registry.open)
-			records, unseen := make([]*kgo.Record, 2000), map[string]bool{}
+			records := make([]*kgo.Record, 2000)
+			unseen := map[string]bool{}
 			for i := range records {
 				records[i] = j.recordAt(0, 10)
 				records[i].Key = keyOf(uint64(i))
@@ -105,9 +109,11 @@ func TestKeysThatLookFramedAreGroupsOfTheirOwn(t *testing.T) {
 
 func TestAvroOfAnotherContextIsUnnestedAndLookedUp(t *testing.T) {
 	t.Parallel()
-	kafka, registry := kafkatest.Start(t), newSchemaRegistry(t)
+	kafka := kafkatest.Start(t)
+	registry := newSchemaRegistry(t)
 	close(registry.open)
-	orders, items := kafka.Topic("orders", 1), kafka.Topic("items", 1, "cleanup.policy=compact")
+	orders := kafka.Topic("orders", 1)
+	items := kafka.Topic("items", 1, "cleanup.policy=compact")
 	// The keys are framed too, as "long" of the default context.
 	item := func(id int64, brand string) *kgo.Record {
 		value := append(binary.AppendVarint([]byte{0, 0, 0, 0, 1, 12: 0}, int64(len(brand))), brand...)
@@ -125,7 +131,8 @@ func TestAvroOfAnotherContextIsUnnestedAndLookedUp(t *testing.T) {
 }
 
 func TestSilentRegistryIsWaitedForAndNamed(t *testing.T) {
-	j, registry := newJob(t, 32, "FORMAT=avro", quickTakeover), newSchemaRegistry(t)
+	j := newJob(t, 32, "FORMAT=avro", quickTakeover)
+	registry := newSchemaRegistry(t)
 	var records []*kgo.Record
 	for _, second := range []float64{10, 70} {
 		for partition := range int32(32) {

@@ -37,14 +37,16 @@ func (j *job) runToTheEnd(stop string) {
 // highest returns the count and sum in the highest revision of each window that has events.
 func (j *job) highest() map[string][2]int64 {
 	j.t.Helper()
-	totals, revisions := map[string][2]int64{}, map[string]int{}
+	totals := map[string][2]int64{}
+	revisions := map[string]int{}
 	for _, r := range j.results() {
 		name := fmt.Sprint(r.Key, "@", secondOf(r.Start))
 		if last, ok := revisions[name]; ok && r.Revision != last+1 {
 			j.t.Fatalf("%s has revision %d after %d", name, r.Revision, last)
 		}
 		revisions[name] = r.Revision
-		if delete(totals, name); r.Count > 0 {
+		delete(totals, name)
+		if r.Count > 0 {
 			totals[name] = [2]int64{r.Count, *r.Sum}
 		}
 	}
@@ -59,7 +61,8 @@ func TestReprocessBesideARunningJobSurvivesAKill(t *testing.T) {
 		events := make([]event, n)
 		for i := range events {
 			e := event{partition: int32(i % 3), key: fmt.Sprint("k", random.IntN(300)), ms: ms(i), v: int64(random.IntN(10))}
-			if events[i] = e; e.v < 7 {
+			events[i] = e
+			if e.v < 7 {
 				name := fmt.Sprint(e.key, "@", e.ms/60_000*60)
 				want[name] = [2]int64{want[name][0] + 1, want[name][1] + e.v}
 			}
@@ -81,7 +84,8 @@ func TestReprocessBesideARunningJobSurvivesAKill(t *testing.T) {
 	must(t, equal("the results after a dry run", len(j.results()), written))
 
 	// The second transaction is left open, with its records written.
-	doomed, commits := j.with(nil), new(atomic.Int32)
+	doomed := j.with(nil)
+	commits := new(atomic.Int32)
 	proxy := j.kafka.NewProxy()
 	doomed["BROKERS"] = proxy.BrokerList()
 	proxy.SetRule(func(call kafkatest.Call) kmsg.Response {

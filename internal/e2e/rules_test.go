@@ -45,7 +45,8 @@ func loseReply(call kafkatest.Call) kmsg.Response {
 // hold keeps the matching calls waiting until release is called.
 func hold(t *testing.T, proxy *kafkatest.Proxy, matches matcher) (held *atomic.Int64, release func()) {
 	gate := make(chan struct{})
-	held, release = new(atomic.Int64), sync.OnceFunc(func() { close(gate) })
+	held = new(atomic.Int64)
+	release = sync.OnceFunc(func() { close(gate) })
 	t.Cleanup(release)
 	proxy.SetRule(only(matches, func(call kafkatest.Call) kmsg.Response {
 		held.Add(1)
@@ -74,7 +75,8 @@ func failOneTopic(call kafkatest.Call) kmsg.Response {
 	refused := kmsg.ProduceResponseTopic{Topic: request.Topics[0].Topic, TopicID: request.Topics[0].TopicID}
 	for _, partition := range request.Topics[0].Partitions {
 		answer := kmsg.NewProduceResponseTopicPartition()
-		answer.Partition, answer.ErrorCode = partition.Partition, kerr.UnknownServerError.Code
+		answer.Partition = partition.Partition
+		answer.ErrorCode = kerr.UnknownServerError.Code
 		refused.Partitions = append(refused.Partitions, answer)
 	}
 	response := request.ResponseKind()

@@ -149,7 +149,8 @@ func TestCrashedRouterHoldsWatermark(t *testing.T) {
 	second := int64(0)
 	flow := func() {
 		part := source.between(second, second+1)
-		events, second = append(events, part...), second+1
+		events = append(events, part...)
+		second++
 		j.sendEvents(part...)
 	}
 	// No router is idle at the crash, and then the survivor's run far ahead for longer than the idle timeout.
@@ -159,7 +160,8 @@ func TestCrashedRouterHoldsWatermark(t *testing.T) {
 	})
 	victim.kill()
 	for ; len(survivor.status().shards()) < 4; time.Sleep(100 * time.Millisecond) {
-		if flow(); second > 2000 {
+		flow()
+		if second > 2000 {
 			t.Fatal("the survivor has not taken over")
 		}
 	}
@@ -268,7 +270,8 @@ func TestHandOverToMoreShardsWritesEachWindowOnce(t *testing.T) {
 				for _, e := range source.between(from, to) {
 					record := j.record(e)
 					record.Timestamp = at(float64(e.ms) / 1000)
-					events, records = append(events, e), append(records, record)
+					events = append(events, e)
+					records = append(records, record)
 				}
 				j.kafka.Produce(records...)
 			}

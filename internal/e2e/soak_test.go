@@ -47,7 +47,8 @@ var surges = []surge{
 }
 
 func (s surge) at(ms int64, source *stream) []event {
-	events, pad := make([]event, s.events), padding(s.padBytes)
+	events := make([]event, s.events)
+	pad := padding(s.padBytes)
 	for i := range events {
 		e := event{partition: int32(i % soakPartitions), key: source.key(0, 0), ms: ms, v: source.random.Int64N(1000), more: pad}
 		if s.keyBytes > 0 {
@@ -64,22 +65,28 @@ func (s surge) at(ms int64, source *stream) []event {
 // TestSoak runs a job for each window shape, in 256 MiB each, through surges,
 // quotas and kills. It compares every result with totals computed from the input.
 func TestSoak(t *testing.T) {
-	if kafkatest.Heavy(t); *soakFor == 0 {
+	kafkatest.Heavy(t)
+	if *soakFor == 0 {
 		t.Skip("needs -soak 30m, as docs/testing.md shows")
 	}
 	kafka := kafkatest.Start(t)
 	input := jobOn(t, kafka, kafka.Topic("events", soakPartitions, largeMessages), quickTakeover, "IDLE_TIMEOUT=off")
 	jobs := []*soaked{soak(input, tumbling), soak(input, sliding, "SHARDS=2"), soak(input, session)}
-	source, random := newStream(1, soakPartitions), rand.New(rand.NewPCG(1, 1))
+	source := newStream(1, soakPartitions)
+	random := rand.New(rand.NewPCG(1, 1))
 	producer := kafka.NewClient(largeBatches(17<<20, kgo.NoCompression())...)
 
-	rounds, sent := max(int(*soakFor/time.Minute), len(surges)), 0
+	rounds := max(int(*soakFor/time.Minute), len(surges))
+	sent := 0
 	ticks := time.NewTicker(*soakFor / time.Duration(rounds*eventSeconds))
 	defer ticks.Stop()
 	for round := range rounds {
 		const surgeAt = 10
-		from, surge, limited := int64(round*roundSeconds), surges[round%len(surges)], round/2%2 == 1
-		victim, killAt := jobs[random.IntN(len(jobs))], surgeAt+random.IntN(10)
+		from := int64(round * roundSeconds)
+		surge := surges[round%len(surges)]
+		limited := round/2%2 == 1
+		victim := jobs[random.IntN(len(jobs))]
+		killAt := surgeAt + random.IntN(10)
 		t.Logf("round %d: %s; quota: %v; killing the %s job", round, surge.name, limited, victim.shape.name)
 		var seconds [][]event
 		for second := range int64(eventSeconds) {
@@ -99,7 +106,8 @@ func TestSoak(t *testing.T) {
 			} else if second == surgeAt {
 				input.sendBy(producer, surging)
 			}
-			if input.sendEvents(events...); second == killAt {
+			input.sendEvents(events...)
+			if second == killAt {
 				victim.restart()
 			}
 			for _, j := range jobs {

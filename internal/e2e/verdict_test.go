@@ -41,7 +41,8 @@ func (r *replica) awaitJudged(check func(judged) error) (s judged) {
 	r.job.t.Helper()
 	r.job.await(func() error {
 		body, err := r.get("/status")
-		if s = (judged{}); err != nil {
+		s = (judged{})
+		if err != nil {
 			return err
 		}
 		if err := errors.Join(json.Unmarshal(body, &s), check(s)); err != nil {

@@ -50,7 +50,8 @@ func TestFastClockCannotHurryTime(t *testing.T) {
 	j := newJob(t, 1)
 	for _, second := range []float64{10, 300, 20, 900, 70} {
 		record := j.recordAt(0, second)
-		if record.Timestamp = at(second); second >= 300 {
+		record.Timestamp = at(second)
+		if second >= 300 {
 			record.Timestamp = at(15)
 		}
 		j.kafka.Produce(record)
@@ -111,9 +112,11 @@ func (s shape) byOwnPartition(events []event) (all totals, late []string) {
 	const boundMs = 5000
 	all = totals{}
 	var inSessions []event
-	newest, offsets := map[int32]int64{}, map[int32]int{}
+	newest := map[int32]int64{}
+	offsets := map[int32]int{}
 	for _, e := range events {
-		watermark, placed := newest[e.partition]-boundMs, false
+		watermark := newest[e.partition] - boundMs
+		placed := false
 		if s.gapMs > 0 {
 			if placed = e.ms >= watermark; placed {
 				inSessions = append(inSessions, e)

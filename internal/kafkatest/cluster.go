@@ -51,7 +51,8 @@ func Heavy(t testing.TB) {
 // Slow skips a test that takes minutes, or downloads another release of Kafka, unless those are asked for.
 func Slow(t testing.TB) {
 	t.Helper()
-	if Heavy(t); os.Getenv("KAFKA_TEST_SLOW") == "" {
+	Heavy(t)
+	if os.Getenv("KAFKA_TEST_SLOW") == "" {
 		t.Skip("is slow: set KAFKA_TEST_SLOW=1, as docs/testing.md shows")
 	}
 }

@@ -107,7 +107,8 @@ func LaunchBinary(t testing.TB, path string, env Env, args ...string) *Process {
 		}
 		p.cmd.Env = append(p.cmd.Env, name+"="+value)
 	}
-	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
+	p.cmd.Stdout = &p.stdout
+	p.cmd.Stderr = &p.stderr
 	dieWithParent(p.cmd)
 	launching.RLock()
 	err := p.cmd.Start()
@@ -186,7 +187,8 @@ func (p *Process) LimitMemory(bytes int64) (peak func() int64) {
 	var watch sync.WaitGroup
 	watch.Go(func() {
 		for ; !p.Exited(); time.Sleep(10 * time.Millisecond) {
-			if seen.Store(max(seen.Load(), p.PeakBytes())); seen.Load() > bytes {
+			seen.Store(max(seen.Load(), p.PeakBytes()))
+			if seen.Load() > bytes {
 				p.t.Errorf("tidemark was killed at %d MiB of resident memory", seen.Load()>>20)
 				_ = p.cmd.Process.Kill()
 				return

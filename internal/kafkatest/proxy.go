@@ -79,7 +79,8 @@ func (p *Proxy) SetRule(rule Rule) {
 func (p *Proxy) SetAside(topic string, partition int32) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.asideTopic, p.asidePartition = topic, partition
+	p.asideTopic = topic
+	p.asidePartition = partition
 }
 
 // port returns the port for a route, which it opens on first use.
@@ -208,7 +209,8 @@ func (p *Proxy) addAsideBroker(metadata *kmsg.MetadataResponse) {
 	for _, topic := range metadata.Topics {
 		for i, partition := range topic.Partitions {
 			if topic.Topic != nil && *topic.Topic == p.asideTopic && partition.Partition == p.asidePartition {
-				p.asideLeader, topic.Partitions[i].Leader = partition.Leader, AsideNode
+				p.asideLeader = partition.Leader
+				topic.Partitions[i].Leader = AsideNode
 			}
 		}
 	}

@@ -136,7 +136,8 @@ func offsets(ctx context.Context, list lister, topic string) ([]int64, error) {
 // that are open at the call, so it misses no commit that was acknowledged.
 func (c *Cluster) ReadCommitted(topic string) []*kgo.Record {
 	c.t.Helper()
-	ends, starts := c.EndOffsets(topic), c.StartOffsets(topic)
+	ends := c.EndOffsets(topic)
+	starts := c.StartOffsets(topic)
 	unread := map[int32]kgo.Offset{}
 	for partition, end := range ends {
 		if end > starts[partition] {

@@ -31,7 +31,9 @@ func (x *Index) Prefetch(hashes []uint32) (ids []uint32) {
 	if x.used == 0 {
 		return nil
 	}
-	slots, mask, loaded := x.slots, uint32(len(x.slots)-1), uint32(0)
+	slots := x.slots
+	mask := uint32(len(slots) - 1)
+	var loaded uint32
 	for _, hash := range hashes {
 		loaded += slots[hash&mask].after
 	}
@@ -50,7 +52,8 @@ func (x *Index) Prefetch(hashes []uint32) (ids []uint32) {
 
 // Insert adds an id that is not in the index.
 func (x *Index) Insert(hash, id uint32) {
-	if x.used++; x.used*4 > len(x.slots)*3 {
+	x.used++
+	if x.used*4 > len(x.slots)*3 {
 		old := x.slots
 		x.slots = make([]slot, max(2, 2*len(old)))
 		for _, s := range old {
@@ -78,7 +81,8 @@ func (x *Index) Replace(hash, old, id uint32) { x.slots[x.place(hash, old+1)].af
 
 // Remove closes the gap that it leaves, so that searches can stop at the first empty slot.
 func (x *Index) Remove(hash, id uint32) {
-	mask, gap := uint32(len(x.slots)-1), x.place(hash, id+1)
+	mask := uint32(len(x.slots) - 1)
+	gap := x.place(hash, id+1)
 	for i := (gap + 1) & mask; x.slots[i].after != 0; i = (i + 1) & mask {
 		if (i-x.slots[i].hash)&mask >= (i-gap)&mask {
 			x.slots[gap], gap = x.slots[i], i

@@ -59,7 +59,8 @@ func Hash(key []byte) (Ref, uint32) {
 	case n > ShortBytes:
 		return Ref{hi: inMemory(long << 56)}, uint32(maphash.Bytes(seed, key))
 	case n >= 8:
-		lo, hi = binary.LittleEndian.Uint64(key), binary.LittleEndian.Uint64(key[n-8:])>>(8*(16-n))
+		lo = binary.LittleEndian.Uint64(key)
+		hi = binary.LittleEndian.Uint64(key[n-8:]) >> (8 * (16 - n))
 	case n >= 4:
 		lo = uint64(binary.LittleEndian.Uint32(key)) | uint64(binary.LittleEndian.Uint32(key[n-4:]))<<(8*(n-4))
 	case n > 0:

@@ -96,7 +96,8 @@ func (s *Set) keep(key []byte, ref Ref) Ref {
 	if last < 0 || len(key) > cap(t.blocks[last])-len(t.blocks[last]) {
 		// A block holds whole keys of this length, so that equal ones waste nothing.
 		size := max(1, int(min(t.bytes, maxBlockBytes))/len(key)) * len(key)
-		t.blocks, last = append(t.blocks, slices.Grow([]byte(nil), size)), last+1
+		t.blocks = append(t.blocks, slices.Grow([]byte(nil), size))
+		last++
 		t.bytes += int64(cap(t.blocks[last]))
 	}
 	ref = Ref{uint64(last)<<32 | uint64(len(t.blocks[last])), ref.hi | inMemory(uint64(len(key)))}
@@ -106,7 +107,8 @@ func (s *Set) keep(key []byte, ref Ref) Ref {
 
 // Restore gives a key the number that it had. Numbers come back in any order.
 func (s *Set) Restore(id uint32, key []byte) {
-	if s.refs.GrowTo(int(id) + 1); *s.refs.At(id) == (Ref{}) {
+	s.refs.GrowTo(int(id) + 1)
+	if *s.refs.At(id) == (Ref{}) {
 		ref, hash := Hash(key)
 		*s.refs.At(id) = s.keep(key, ref)
 		s.index.Insert(hash, id)

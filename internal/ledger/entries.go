@@ -72,7 +72,9 @@ func (s *Saver) Save(l *Ledger, h Header, count int, item AppendItem) {
 	l.Stored, l.unsaved = Stored{}, 0
 	for i := range l.pages {
 		p := &l.pages[i]
-		inPage, changed, before := min(PageItems, count-i*PageItems), p.unsaved.len(), s.Written
+		inPage := min(PageItems, count-i*PageItems)
+		changed := p.unsaved.len()
+		before := s.Written
 		whole := p.chunk < refreshBefore || changed == inPage && !s.Growing
 		if changed > 0 || whole && p.chunk != 0 {
 			s.savePage(p, h, uint32(i), inPage, whole, item)
@@ -80,7 +82,8 @@ func (s *Saver) Save(l *Ledger, h Header, count int, item AppendItem) {
 		if p.chunk != 0 {
 			l.Stored.Add(Stored{p.chunk, p.bytes, p.items})
 		}
-		if written := s.Written - before; whole {
+		written := s.Written - before
+		if whole {
 			s.Changed += written * int64(changed) / max(p.items, int64(changed), 1)
 		} else {
 			s.Changed += written
@@ -92,7 +95,10 @@ func (s *Saver) savePage(p *page, h Header, number uint32, inPage int, whole boo
 	b := append(binary.AppendUvarint(h.Append(s.buffer[:0]), uint64(number)), changes)
 	head := len(b)
 	if whole {
-		b[head-1], p.chunk, p.bytes, p.items = wholePage, 0, 0, 0
+		b[head-1] = wholePage
+		p.chunk = 0
+		p.bytes = 0
+		p.items = 0
 	}
 	for i := range uint32(inPage) {
 		part := Change
@@ -128,7 +134,9 @@ func (s *Saver) put(p *page, b []byte, head int) []byte {
 	s.Written += int64(len(b))
 	switch b[head-1] {
 	case wholePage:
-		p.chunk, p.bytes, b[head-1] = chunk, int64(len(b)), restOfPage
+		p.chunk = chunk
+		p.bytes = int64(len(b))
+		b[head-1] = restOfPage
 	case restOfPage:
 		p.bytes += int64(len(b))
 	}
@@ -156,14 +164,18 @@ const maxPages = math.MaxUint32 / PageItems
 // reports whether the entry was sound. Restored items are to be shown, since it
 // is not stored whether they were. Call l.Restored after the last entry.
 func (r *Reader) Items(l *Ledger, read func(id uint32)) (ok bool) {
-	size, number, has := int64(len(r.Data)), r.Uvarint(), r.Byte()
+	size := int64(len(r.Data))
+	number := r.Uvarint()
+	has := r.Byte()
 	if r.Failed || number >= maxPages || has > restOfPage {
 		return false
 	}
 	first := uint32(number * PageItems)
 	p := l.page(first)
 	if has == wholePage {
-		p.chunk, p.bytes, p.items = r.chunk, 0, 0
+		p.chunk = r.chunk
+		p.bytes = 0
+		p.items = 0
 	}
 	var seen pageSet
 	for r.More() {

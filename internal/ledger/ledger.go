@@ -40,7 +40,8 @@ type Stored struct {
 func (s *Stored) Add(more Stored) {
 	// Subtracting 1 makes "none" the greatest.
 	s.OldestChunk = min(s.OldestChunk-1, more.OldestChunk-1) + 1
-	s.Bytes, s.Items = s.Bytes+more.Bytes, s.Items+more.Items
+	s.Bytes += more.Bytes
+	s.Items += more.Items
 }
 
 // Live returns the first chunk that a restore needs, or math.MaxUint64 for none,
@@ -117,7 +118,8 @@ func (l *Ledger) Unshown() iter.Seq[uint32] {
 			for w := range set {
 				for set[w] != 0 {
 					id := uint32(p*PageItems + w*64 + bits.TrailingZeros64(set[w]))
-					if set.remove(id); !yield(id) {
+					set.remove(id)
+					if !yield(id) {
 						return
 					}
 				}

@@ -30,7 +30,8 @@ func TestNexmarkAndYahooGiveIndependentTotals(t *testing.T) {
 				input = append(append(input, r.Value...), '\n')
 			}
 			var err error
-			checker, results := w.Expected().Checker(), resultsOf(t, environ, input)
+			checker := w.Expected().Checker()
+			results := resultsOf(t, environ, input)
 			for _, result := range results {
 				err = cmp.Or(err, checker.Add([]byte(result)))
 			}

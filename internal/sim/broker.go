@@ -90,11 +90,13 @@ func (n *lane) next() {
 		n.idle = true
 		return
 	}
-	n.fetches, n.offsets = n.fetches+1, n.offsets[:0]
+	n.fetches++
+	n.offsets = n.offsets[:0]
 	for _, ask := range n.fetch.Asks {
 		n.offsets = append(n.offsets, ask.Owner.next)
 	}
-	n.polling, n.fetching = true, append(n.fetching, n)
+	n.polling = true
+	n.fetching = append(n.fetching, n)
 	this := n.fetches
 	n.after(n.fetch.Wait, func() {
 		if n.fetches == this {
@@ -109,9 +111,12 @@ func (n *lane) answer(must bool) {
 	if !n.polling {
 		return
 	}
-	served, total := make([][]batch, len(n.offsets)), 0
+	served := make([][]batch, len(n.offsets))
+	total := 0
 	for i, ask := range n.fetch.Asks {
-		batches, count, bytes := ask.Owner.log.batchesFrom(n.offsets[i]), 0, 0
+		batches := ask.Owner.log.batchesFrom(n.offsets[i])
+		count := 0
+		bytes := 0
 		for ; count < len(batches) && ask.Owner.log.DownUntil <= n.now; count++ {
 			// The first batch of a response is sent whatever its size.
 			size := batches[count].bytes
@@ -158,7 +163,12 @@ type reader struct {
 	refused              bool // there was no room to open one
 }
 
-func (r *reader) Evict() { r.batches, r.opened, r.next, r.refused = nil, 0, r.position, false }
+func (r *reader) Evict() {
+	r.batches = nil
+	r.opened = 0
+	r.next = r.position
+	r.refused = false
+}
 
 func (r *reader) Wake() {
 	r.refused = false
@@ -166,14 +176,20 @@ func (r *reader) Wake() {
 }
 
 func (r *reader) accept(batches []batch) {
-	w, answer, end := r.lane.World, budget.Answer{}, r.next
+	w := r.lane.World
+	answer := budget.Answer{}
+	end := r.next
 	for _, b := range batches {
-		answer.Bytes, answer.BatchBytes, end = answer.Bytes+b.bytes, max(answer.BatchBytes, b.bytes), b.end
-		w.largestBatch, w.largestOpen = max(w.largestBatch, b.bytes), max(w.largestOpen, b.openBytes)
+		answer.Bytes += b.bytes
+		answer.BatchBytes = max(answer.BatchBytes, b.bytes)
+		end = b.end
+		w.largestBatch = max(w.largestBatch, b.bytes)
+		w.largestOpen = max(w.largestOpen, b.openBytes)
 	}
 	answer.Behind = end < r.log.End() && r.log.DownUntil <= w.now
 	if from := r.next; r.lane.policy.Accept(r.account, answer) && len(batches) > 0 && r.next == from {
-		r.batches, r.next = append(r.batches, batches...), end
+		r.batches = append(r.batches, batches...)
+		r.next = end
 		r.account.SetFinished(r.next >= r.stop)
 		r.lane.wake()
 	}
@@ -188,7 +204,8 @@ func (r *reader) lookahead(maxRecords int) []event.Record {
 		r.opened++
 		r.hold()
 	}
-	if r.refused = r.opened == 0 && len(r.batches) > 0; r.opened == 0 {
+	r.refused = r.opened == 0 && len(r.batches) > 0
+	if r.opened == 0 {
 		return nil
 	}
 	return r.log.Records[r.position:min(end, r.batches[r.opened-1].end)]

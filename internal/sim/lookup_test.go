@@ -42,7 +42,8 @@ func TestTableThatArrivesLateChangesNoResult(t *testing.T) {
 		s.Faulty = true
 		s.Start(spec.Never)
 		s.write(20)
-		if s.World.Run(10 * time.Second); s.Counts.Aggregated+s.Counts.Forwarded > 0 {
+		s.World.Run(10 * time.Second)
+		if s.Counts.Aggregated+s.Counts.Forwarded > 0 {
 			t.Fatalf("seed %d: without the table, the counts are %+v", seed, s.Counts)
 		}
 		load()

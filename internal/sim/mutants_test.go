@@ -66,7 +66,8 @@ func TestSimulationFindsKnownStalls(t *testing.T) {
 	for name, mutant := range mutants {
 		t.Run(name, func(t *testing.T) {
 			must := func(err error) {
-				if t.Helper(); err != nil {
+				t.Helper()
+				if err != nil {
 					t.Fatal(err)
 				}
 			}
@@ -76,10 +77,12 @@ func TestSimulationFindsKnownStalls(t *testing.T) {
 				must(err)
 				from, edited := replace[path]
 				if !edited {
-					from, replace[path] = path, filepath.Join(t.TempDir(), "mutant.go")
+					from = path
+					replace[path] = filepath.Join(t.TempDir(), "mutant.go")
 				}
 				text, err := os.ReadFile(from)
-				if must(err); !strings.Contains(string(text), e.old) {
+				must(err)
+				if !strings.Contains(string(text), e.old) {
 					t.Fatalf("%s no longer has %q", e.file, e.old)
 				}
 				must(os.WriteFile(replace[path], []byte(strings.Replace(string(text), e.old, e.new, 1)), 0o600))

@@ -107,7 +107,8 @@ func (o Outputs) takeResult(value []byte) {
 	for _, old := range r.Replaces {
 		delete(o.Current, Window{r.Key, r.Window, old.Start.UnixMilli(), old.End.UnixMilli()})
 	}
-	w, next := Window{r.Key, r.Window, r.Start.UnixMilli(), r.End.UnixMilli()}, 0
+	w := Window{r.Key, r.Window, r.Start.UnixMilli(), r.End.UnixMilli()}
+	next := 0
 	if before, ok := o.Current[w]; ok {
 		next = before.revision + 1
 	}

@@ -78,7 +78,8 @@ func (s *story) write(ticks int) {
 // play runs a faulty job on a backlog and then live, perhaps after some bounded runs.
 func (s *story) play(boundedRuns bool) {
 	s.World = New(s.T, s.random.Uint64(), Load(s.T, s.settings...), s.traffic.Logs)
-	if s.StateLimitBytes = 1 << 30; s.chance(4) {
+	s.StateLimitBytes = 1 << 30
+	if s.chance(4) {
 		s.OtherBytes = s.StateLimitBytes * 81 / 100 // only the holders are read
 	}
 	if s.chance(5) {
@@ -107,7 +108,8 @@ func (s *story) patience() time.Duration {
 
 func (s *story) describe() (text string) {
 	for _, k := range s.workers {
-		if text += fmt.Sprintf("\n%s %d at %d, %+v", k.kind, k.shard, k.committedMs, *k.post()); k.life != nil {
+		text += fmt.Sprintf("\n%s %d at %d, %+v", k.kind, k.shard, k.committedMs, *k.post())
+		if k.life != nil {
 			for _, r := range k.life.readers {
 				text += fmt.Sprintf("\n  partition %d: read %d, fetched %d, of %d", r.log.Number, r.position, r.next, min(r.stop, r.log.End()))
 			}
@@ -152,7 +154,9 @@ func (s *story) end() {
 // wantAccounts checks that every record is counted once, and that the results
 // are those of the events that were not late.
 func (s *story) wantAccounts() (late int64) {
-	counts, sent, diverted := s.Counts, s.traffic.Events, s.Outputs.Diverted
+	counts := s.Counts
+	sent := s.traffic.Events
+	diverted := s.Outputs.Diverted
 	onTime := slices.DeleteFunc(slices.Clone(sent), func(e Sent) bool { return diverted[e.Source] == pipeline.Late })
 	invalid := counts.Invalid["decode"]
 	if counts.Aggregated != int64(len(onTime)) || counts.Aggregated+counts.Late != int64(len(sent)) ||
@@ -161,7 +165,8 @@ func (s *story) wantAccounts() (late int64) {
 	}
 	got, aggregated := map[Window]Total{}, int64(0)
 	for w, r := range s.Outputs.Current {
-		got[w], aggregated = r.Total, aggregated+r.Count
+		got[w] = r.Total
+		aggregated += r.Count
 	}
 	switch want := TotalsOf(s.spec.Windows, onTime); {
 	case s.spec.Windows.Kind == windows.Session && (counts.Late > 0 || s.traffic.Stragglers):
@@ -252,7 +257,8 @@ func queries(s *story) {
 	s.send(3000)
 	s.traffic.Retries = true
 	s.set("LATE_SCOPE=partition", "IDLE_TIMEOUT=off")
-	tumbling, sliding := slices.Contains(s.settings, "WINDOW=tumbling"), slices.Contains(s.settings, "WINDOW=sliding")
+	tumbling := slices.Contains(s.settings, "WINDOW=tumbling")
+	sliding := slices.Contains(s.settings, "WINDOW=sliding")
 	maybe := func(allowed bool, settings ...string) bool {
 		if allowed = allowed && s.chance(2); allowed {
 			s.set(settings...)
@@ -306,7 +312,8 @@ func (s *story) wantPlainRun() {
 		}
 		return texts
 	}
-	got, wanted := standing(s.Outputs), standing(want)
+	got := standing(s.Outputs)
+	wanted := standing(want)
 	for w := range maps.Keys(got) {
 		wanted[w] += ""
 	}

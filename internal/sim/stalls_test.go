@@ -28,7 +28,8 @@ func appendEvent(log *Log, key string, ms int64) {
 // fillKeys appends events of new keys, spread evenly over a time that ends at the origin.
 func fillKeys(log *Log, keys int, span time.Duration) {
 	for i := range keys {
-		if appendEvent(log, fmt.Sprint("key-", log.Number, "-", i), OriginMs-span.Milliseconds()*int64(keys-i)/int64(keys)); i%500 == 499 {
+		appendEvent(log, fmt.Sprint("key-", log.Number, "-", i), OriginMs-span.Milliseconds()*int64(keys-i)/int64(keys))
+		if i%500 == 499 {
 			log.Seal(16<<10, 16<<10)
 		}
 	}
@@ -132,7 +133,8 @@ func TestRegistryThatIsAwayCostsNoRecovery(t *testing.T) {
 		w := New(t, 1, Load(t), input)
 		w.SchemaEvery, w.SchemaDelay = 100, time.Minute
 		w.Start(spec.End)
-		if wantWithin(t, w, 65*time.Second, w.Complete, 320); w.Recoveries > 0 {
+		wantWithin(t, w, 65*time.Second, w.Complete, 320)
+		if w.Recoveries > 0 {
 			t.Errorf("%d recoveries", w.Recoveries)
 		}
 	}
@@ -184,7 +186,8 @@ func TestNearTheStateLimitRoutersReadOnlyTheHolder(t *testing.T) {
 	w.Start(spec.Never)
 	w.Run(time.Second)
 	fill(input[2], 100, 100, 1)
-	if w.Run(5 * time.Second); w.Counts.Forwarded > 2 {
+	w.Run(5 * time.Second)
+	if w.Counts.Forwarded > 2 {
 		t.Errorf("%d events were forwarded", w.Counts.Forwarded)
 	}
 	w.OtherBytes = 0
@@ -202,7 +205,8 @@ func TestFiringThatWritesNothingLetsTheLoopComeRound(t *testing.T) {
 		w.Start(spec.End)
 		// Each step takes a second, and 200,000 results must take several.
 		began := w.Elapsed()
-		if wantWithin(t, w, time.Minute, w.Complete, 2000); w.Elapsed()-began < 5*time.Second {
+		wantWithin(t, w, time.Minute, w.Complete, 2000)
+		if w.Elapsed()-began < 5*time.Second {
 			t.Errorf("%s: the firing took only %s, so it hardly paused", quiet, w.Elapsed()-began)
 		}
 	}
@@ -229,7 +233,8 @@ func TestRoutersWaitForWindowsThatHaveStopped(t *testing.T) {
 	w.Start(spec.Never)
 	s.write(8)
 	before := w.Parcels()
-	if s.write(400); w.Parcels() != before {
+	s.write(400)
+	if w.Parcels() != before {
 		t.Errorf("the repartition topic grew from %d to %d parcels", before, w.Parcels())
 	}
 	w.OtherBytes = 0

@@ -21,7 +21,8 @@ func (s *Store) Put(key, value []byte) int64 {
 	if s.Records == nil {
 		s.Records = map[string]state.Record{}
 	}
-	if s.Records[string(key)] = (state.Record{Offset: s.end, Key: key, Value: value}); value == nil {
+	s.Records[string(key)] = (state.Record{Offset: s.end, Key: key, Value: value})
+	if value == nil {
 		delete(s.Records, string(key))
 	}
 	s.end++

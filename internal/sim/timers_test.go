@@ -46,7 +46,8 @@ func (s scene) after(d time.Duration, want ...string) {
 		}
 		got = append(got, text)
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		s.Fatalf("after %s the results are %q, want %q", s.now, got, want)
 	}
 }
@@ -89,7 +90,8 @@ func TestOrderOfGoingIdleDoesNotMatter(t *testing.T) {
 		s.after(15*time.Second, "[0,60)=3")
 		s.send(1, 30)
 		s.after(5*time.Second, "[0,60)=3")
-		if s.wantLate(1); s.Stage(status.Windows, 0).Watermark() != pastMs+65_000 {
+		s.wantLate(1)
+		if s.Stage(status.Windows, 0).Watermark() != pastMs+65_000 {
 			t.Errorf("W is at %d ms", s.Stage(status.Windows, 0).Watermark()-pastMs)
 		}
 	}
@@ -141,7 +143,8 @@ func TestSparsePartitionDoesNotRaceAhead(t *testing.T) {
 		s := newScene(t, 2, "MAX_DRIFT=5m")
 		for n := range int64(20_000) {
 			dense, sparse := s.Input[1], s.Input[0]
-			if appendEvent(dense, fmt.Sprint(n%1000), pastMs+n*2000); n%50 == 0 {
+			appendEvent(dense, fmt.Sprint(n%1000), pastMs+n*2000)
+			if n%50 == 0 {
 				appendEvent(sparse, fmt.Sprint(n/50), pastMs+n*2000)
 			}
 			if (n+1)%perBatch == 0 {
@@ -168,7 +171,8 @@ func TestQuietInputWritesNextToNothing(t *testing.T) {
 		s.send(0, 10, 70)
 		s.after(5*time.Second, "[0,60)=1")
 		before := s.Stage(status.Windows, 0).StateOffset()
-		if s.World.Run(time.Minute); s.Stage(status.Windows, 0).StateOffset()-before > 15 {
+		s.World.Run(time.Minute)
+		if s.Stage(status.Windows, 0).StateOffset()-before > 15 {
 			t.Errorf("%q: the state grew by %d records in a quiet minute", layout, s.Stage(status.Windows, 0).StateOffset()-before)
 		}
 	}

@@ -70,7 +70,8 @@ func NewTraffic(seed uint64, partitions int, maxSkewMs int64) *Traffic {
 func (t *Traffic) Write(nowMs int64) {
 	t.ticks++
 	for i, log := range t.Logs {
-		if t.Silent[i] = t.Silent[i] != (t.random.IntN(30) == 0); t.Turn > 0 {
+		t.Silent[i] = t.Silent[i] != (t.random.IntN(30) == 0)
+		if t.Turn > 0 {
 			t.Silent[i] = t.ticks/t.Turn%len(t.Logs) != i
 		}
 		if t.Silent[i] {
@@ -94,7 +95,10 @@ func (t *Traffic) Write(nowMs int64) {
 		}
 		if !t.HugeBatches {
 			log.Seal(200, 300)
-		} else if bytes := 64 << t.random.IntN(19); t.random.IntN(2) == 0 {
+			continue
+		}
+		bytes := 64 << t.random.IntN(19)
+		if t.random.IntN(2) == 0 {
 			log.Seal(bytes, min(bytes<<t.random.IntN(4), 16<<20))
 		}
 	}
@@ -113,19 +117,23 @@ func (t *Traffic) Send(log *Log, nowMs, ms int64) {
 	key := fmt.Sprint("k", 2*t.random.IntN(min(len(t.Logs)/2+1, 8))+int(log.Number)%2)
 	e := Sent{fmt.Sprint(log.Number, "@", len(log.Records)), key, ms, t.random.Int64N(1000)}
 	value := fmt.Appendf(nil, `{"ts":%d,"id":%q,"v":%d,"price":%d.%02d,"note":"n%d","items":[{"n":1},{"n":%d}]}`, ms, e.Source, e.V, e.V%7, e.V%100, e.V%13, e.V%5)
-	if log.Append(nowMs, []byte(key), value); t.Retries && t.random.IntN(5) == 0 {
+	log.Append(nowMs, []byte(key), value)
+	if t.Retries && t.random.IntN(5) == 0 {
 		log.Append(nowMs, []byte(key), value)
 	}
-	t.Events, t.NewestMs = append(t.Events, e), max(t.NewestMs, ms)
+	t.Events = append(t.Events, e)
+	t.NewestMs = max(t.NewestMs, ms)
 }
 
 // TotalsOf computes the windows of events in the plainest way.
 func TotalsOf(c windows.Config, events []Sent) map[Window]Total {
-	totals, latest := map[Window]Total{}, map[string]Window{}
+	totals := map[Window]Total{}
+	latest := map[string]Window{}
 	add := func(w Window, to Total, e Sent) { totals[w] = Total{to.Count + 1, to.Sum + e.V} }
 	for _, e := range slices.SortedFunc(slices.Values(events), func(a, b Sent) int { return cmp.Compare(a.Ms, b.Ms) }) {
 		if c.Kind == windows.Session {
-			w, before := Window{Key: e.Key, StartMs: e.Ms, EndMs: e.Ms + c.GapMs}, Total{}
+			w := Window{Key: e.Key, StartMs: e.Ms, EndMs: e.Ms + c.GapMs}
+			before := Total{}
 			if last, ok := latest[e.Key]; ok && e.Ms <= last.EndMs {
 				w.StartMs, before = last.StartMs, totals[last]
 				delete(totals, last)
@@ -134,7 +142,9 @@ func TotalsOf(c windows.Config, events []Sent) map[Window]Total {
 			add(w, before, e)
 			continue
 		}
-		size, hop, step := c.Size.N, c.Size.N, c.Size.N
+		size := c.Size.N
+		hop := c.Size.N
+		step := c.Size.N
 		switch c.Kind {
 		case windows.Sliding:
 			hop = c.Slide.N

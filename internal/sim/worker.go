@@ -71,7 +71,9 @@ func (k *worker) readsParcels() bool { return k.spec.Routed() && k.kind == statu
 // restart forgets all that is not committed.
 func (k *worker) restart() {
 	if l := k.life; l != nil {
-		k.life, k.transactionBytes, k.Recoveries = nil, l.stage.RetryBytes(), k.Recoveries+1
+		k.life = nil
+		k.transactionBytes = l.stage.RetryBytes()
+		k.Recoveries++
 		for _, n := range l.fetching {
 			n.policy.Done(budget.Failed)
 		}
@@ -122,10 +124,15 @@ func (k *worker) restore() {
 		r := &reader{lane: l.lanes[i%brokers], position: in.Offset, next: in.Offset, stop: stage.NoStop}
 		if k.readsParcels() {
 			r.log = k.parcels[at.Partition]
-		} else if r.log = k.Input[at.Partition]; k.spec.StopAt != spec.Never {
-			r.stop = k.stops[at.Partition]
+		} else {
+			r.log = k.Input[at.Partition]
+			if k.spec.StopAt != spec.Never {
+				r.stop = k.stops[at.Partition]
+			}
 		}
-		r.log.reader, r.account, l.readers = r, k.budget.Add(r), append(l.readers, r)
+		r.log.reader = r
+		r.account = k.budget.Add(r)
+		l.readers = append(l.readers, r)
 		r.account.SetFinished(r.next >= r.stop)
 		r.account.Assign(r.lane.policy)
 		k.must(l.stage.AddInput(in, r.stop))
@@ -195,7 +202,8 @@ func (l *life) gather() *stage.Facts {
 	if l.oneIn(500) {
 		l.squeezedUntil, l.squeezeBytes = l.now+l.upTo(4*time.Second), l.Random.Int64N(l.StateLimitBytes*3/2+1)
 	}
-	if f.OtherBytes = l.OtherBytes; l.now < l.squeezedUntil {
+	f.OtherBytes = l.OtherBytes
+	if l.now < l.squeezedUntil {
 		f.OtherBytes += l.squeezeBytes
 	}
 	var total int64
@@ -204,7 +212,8 @@ func (l *life) gather() *stage.Facts {
 			total += k.life.stage.Size().Bytes
 		}
 	}
-	f.OtherBytes, l.PeakStateBytes = f.OtherBytes+total-l.stage.Size().Bytes, max(l.PeakStateBytes, total)
+	f.OtherBytes = f.OtherBytes + total - l.stage.Size().Bytes
+	l.PeakStateBytes = max(l.PeakStateBytes, total)
 	return f
 }
 
@@ -231,7 +240,8 @@ func (l *life) answerProbe() {
 		if l.oneIn(50 * len(ends)) {
 			r.log.DownUntil = l.now + l.upTo(8*time.Second)
 		}
-		if ends[i].Offset = r.log.End(); r.log.DownUntil > l.now {
+		ends[i].Offset = r.log.End()
+		if r.log.DownUntil > l.now {
 			ends[i] = stage.End{Trouble: "the leader is away"}
 		}
 	}
@@ -254,7 +264,8 @@ func (l *life) read(reads []stage.Read) (records int) {
 		if known >= 0 {
 			run = run[:known]
 		}
-		if l.stage.Decoder().DecodeBatch(run, l.NowMs(), &l.batch); known >= 0 && len(l.batch.Records) == known {
+		l.stage.Decoder().DecodeBatch(run, l.NowMs(), &l.batch)
+		if known >= 0 && len(l.batch.Records) == known {
 			l.batch.Blocked = errSchema
 		}
 		taken, err := l.stage.Take(read.Input, &l.batch)
@@ -288,7 +299,8 @@ func (l *life) commit() {
 	}
 	l.after(took, func() {
 		offset := l.deliver(c)
-		if l.written = l.written[:0]; l.oneIn(40) {
+		l.written = l.written[:0]
+		if l.oneIn(40) {
 			l.restart() // the reply is lost
 			return
 		}
@@ -321,7 +333,9 @@ func (l *life) deliver(c stage.Commit) (checkpointOffset int64) {
 
 // Keep returns an output that owns its bytes.
 func Keep(o pipeline.Output) pipeline.Output {
-	o.Key, o.Value, o.Headers = bytes.Clone(o.Key), bytes.Clone(o.Value), slices.Clone(o.Headers)
+	o.Key = bytes.Clone(o.Key)
+	o.Value = bytes.Clone(o.Value)
+	o.Headers = slices.Clone(o.Headers)
 	for i, h := range o.Headers {
 		o.Headers[i] = event.Header{Key: bytes.Clone(h.Key), Value: bytes.Clone(h.Value)}
 	}

@@ -80,11 +80,13 @@ func New(t testing.TB, seed uint64, job *spec.Spec, input []*Log) *World {
 	}
 	silent := stage.Post{Progress: watermark.Progress{SlowestMs: watermark.None, LeaderMs: watermark.None}}
 	for shard := range job.Shards {
-		w.workers, w.posts.Windows = append(w.workers, newWorker(w, status.Windows, shard)), append(w.posts.Windows, silent)
+		w.workers = append(w.workers, newWorker(w, status.Windows, shard))
+		w.posts.Windows = append(w.posts.Windows, silent)
 		if !job.Routed() {
 			continue
 		}
-		w.workers, w.posts.Routers = append(w.workers, newWorker(w, status.Router, shard)), append(w.posts.Routers, silent)
+		w.workers = append(w.workers, newWorker(w, status.Router, shard))
+		w.posts.Routers = append(w.posts.Routers, silent)
 		for range job.Shards {
 			w.parcels = append(w.parcels, &Log{Topic: job.RepartitionTopic(), Number: int32(len(w.parcels))})
 		}
@@ -95,7 +97,10 @@ func New(t testing.TB, seed uint64, job *spec.Spec, input []*Log) *World {
 // Start starts a new process, which ends any other as a kill would.
 func (w *World) Start(stopAt spec.StopAt) {
 	job := *w.spec
-	job.StopAt, w.spec, w.stops, w.ticket = stopAt, &job, nil, 1
+	job.StopAt = stopAt
+	w.spec = &job
+	w.stops = nil
+	w.ticket = 1
 	for _, log := range w.Input {
 		w.stops, w.ticket = append(w.stops, log.End()), w.ticket+log.End()
 	}

@@ -16,7 +16,8 @@ func (t *Table) value(cell []uint64) Value {
 func (t *Table) setValue(cell []uint64, v Value) {
 	if v.head.form() <= formSmall {
 		t.release(cell)
-		cell[0], cell[1] = uint64(v.head), uint64(v.coef)
+		cell[0] = uint64(v.head)
+		cell[1] = uint64(v.coef)
 		return
 	}
 	s := t.edit(cell, v.head)
@@ -49,7 +50,9 @@ func (t *Table) addRanks(row []uint64, at Stamp, values []Value) {
 	ranks := values[len(t.layout.valued):]
 	for n, i := range t.layout.ranked[:min(len(ranks), len(t.layout.ranked))] {
 		c := &t.layout.columns[i]
-		switch cell, v, rank := row[c.offset:], values[i], ranks[n]; {
+		cell := row[c.offset:]
+		v, rank := values[i], ranks[n]
+		switch {
 		case v.head == unknown || rank.head == unknown:
 			setUnknown(cell)
 		case rank.IsNumber() && !isUnknown(cell):
@@ -99,7 +102,9 @@ func (a stamped) compare(b stamped) int {
 
 func (t *Table) setStamped(cell []uint64, at Stamp, v Value) {
 	t.setValue(cell, v)
-	cell[stampAt], cell[stampAt+1], cell[stampAt+2] = uint64(at.TimeMs), uint64(at.place()), uint64(at.Offset)
+	cell[stampAt] = uint64(at.TimeMs)
+	cell[stampAt+1] = uint64(at.place())
+	cell[stampAt+2] = uint64(at.Offset)
 }
 
 func stampOf(cell []uint64) Stamp {

@@ -149,7 +149,9 @@ func (s *slot) union(b []uint64, countMask uint64) {
 		case keyA > keyB:
 			both, b = append(both, b[0]), b[1:]
 		default:
-			both, a, b = append(both, addCount(a[0], b[0], countMask)), a[1:], b[1:]
+			both = append(both, addCount(a[0], b[0], countMask))
+			a = a[1:]
+			b = b[1:]
 		}
 	}
 	x.words = append(append(both, a...), b...)

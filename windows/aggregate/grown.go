@@ -72,7 +72,8 @@ func (c *collected) keep(n int) {
 	for len(c.items) > n {
 		last := &c.items[len(c.items)-1]
 		c.textBytes -= last.textBytes()
-		*last, c.items = item{}, c.items[:len(c.items)-1]
+		*last = item{}
+		c.items = c.items[:len(c.items)-1]
 	}
 }
 
@@ -99,7 +100,8 @@ func (t *Table) mergeCollected(cell []uint64, from *collected) {
 			c.items[a+b+1], a = c.items[a], a-1
 		} else {
 			c.textBytes += more[b].textBytes()
-			c.items[a+b+1], b = item{stamped: more[b].stamped}, b-1
+			c.items[a+b+1] = item{stamped: more[b].stamped}
+			b--
 		}
 	}
 	c.keep(MaxCollected)
@@ -142,7 +144,8 @@ func appendStart(dst []byte, all bool) []byte {
 
 func (t *Table) readCollected(cell []uint64, in *reader) {
 	for in.upTo(gained); in.More(); {
-		if at, v := in.stamp(), in.sizedValue(); in.require(!v.IsNull()) {
+		at, v := in.stamp(), in.sizedValue()
+		if in.require(!v.IsNull()) {
 			s := t.edit(cell, formSmall)
 			c := s.collected()
 			c.insert(item{stamped{at, v}, true})

@@ -42,7 +42,8 @@ func wantKept(inputs []rankedInput) []string {
 	}
 	first, list := null, null
 	if len(values) > 0 {
-		first, list = values[0], "["+strings.Join(values[:min(len(values), MaxCollected)], ",")+"]"
+		first = values[0]
+		list = "[" + strings.Join(values[:min(len(values), MaxCollected)], ",") + "]"
 	}
 	return []string{greatest.value.String(), first, least.value.String(), list, fmt.Sprint(len(different))}
 }
@@ -51,9 +52,11 @@ func TestKeptValuesDependOnTheEventsAlone(t *testing.T) {
 	layout := NewLayout(keeping)
 	for seed := range uint64(200) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		inputs, padding := make([]rankedInput, r.IntN(12)), 0
+		inputs := make([]rankedInput, r.IntN(12))
+		padding := 0
 		if seed%50 == 0 {
-			inputs, padding = make([]rankedInput, 4*MaxCollected), 400 // saved in pieces
+			inputs = make([]rankedInput, 4*MaxCollected)
+			padding = 400 // saved in pieces
 		}
 		for i := range inputs {
 			n := r.IntN(len(inputs))
@@ -62,7 +65,8 @@ func TestKeptValuesDependOnTheEventsAlone(t *testing.T) {
 			inputs[i] = rankedInput{Stamp{TimeMs: r.Int64N(3), Partition: r.Int32N(3) - 1, Offset: r.Int64N(2), Position: int32(i)}, values[r.IntN(5)], ranks[r.IntN(4)]}
 		}
 		// The copy is given only what SaveRow writes.
-		table, copied := NewTable(layout), NewTable(layout)
+		table := NewTable(layout)
+		copied := NewTable(layout)
 		row, other := table.New(), table.New()
 		copied.New()
 		save := func() {
@@ -113,7 +117,9 @@ func TestUnknownValueMakesItsColumnNull(t *testing.T) {
 			continue
 		}
 		table := NewTable(NewLayout([]Spec{{Kind: kind}, {Kind: Count}}))
-		row, merged, one := table.New(), table.New(), Decimal(1, 0)
+		row := table.New()
+		merged := table.New()
+		one := Decimal(1, 0)
 		for _, v := range []Value{one, Unknown, one} {
 			table.Add(row, Stamp{}, []Value{v, Present, one})
 		}
@@ -167,7 +173,8 @@ func TestBinaryValues(t *testing.T) {
 
 func FuzzReadKeptValues(f *testing.F) {
 	table := NewTable(NewLayout(keeping))
-	row, columns := table.New(), sameColumns(len(keeping))
+	row := table.New()
+	columns := sameColumns(len(keeping))
 	for _, v := range []Value{{}, Text([]byte("a long enough text")), number(f, "1e30"), Decimal(5, 1)} {
 		rankedInput{value: v, rank: Decimal(1, 0)}.addTo(table, row)
 		f.Add(table.AppendRow(nil, row))

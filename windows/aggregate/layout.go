@@ -66,7 +66,8 @@ func NewLayout(specs []Spec) *Layout {
 		case Stddev:
 			l.heads = append(l.heads, l.stride+squaresAt)
 		case MaxBy, MinBy:
-			l.heads, l.ranked = append(l.heads, l.stride+rankAt), append(l.ranked, i)
+			l.heads = append(l.heads, l.stride+rankAt)
+			l.ranked = append(l.ranked, i)
 		case Collect, DistinctExact:
 			l.growing = true
 		}
@@ -78,7 +79,8 @@ func NewLayout(specs []Spec) *Layout {
 		}
 		l.stride += cellWords[spec.Kind]
 	}
-	l.valued, l.timed = l.columns[:valued], l.columns[valued:]
+	l.valued = l.columns[:valued]
+	l.timed = l.columns[valued:]
 	l.stride = max(l.stride, 1) // A free row links to the next.
 	return l
 }

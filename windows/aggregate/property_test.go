@@ -95,19 +95,22 @@ func scrambled(tb testing.TB, r *rand.Rand, tables [2]*Table, inputs []input) []
 	}
 	for _, i := range r.Perm(len(inputs)) {
 		p := places[r.IntN(len(places))]
-		if inputs[i].addTo(p.t, p.row); r.IntN(len(inputs)) < 4 {
+		inputs[i].addTo(p.t, p.row)
+		if r.IntN(len(inputs)) < 4 {
 			restore(p)
 		}
 	}
 	for len(places) > 1 {
-		src, dst := places[0], places[1+r.IntN(len(places)-1)]
+		src := places[0]
+		dst := places[1+r.IntN(len(places)-1)]
 		before := src.t.AppendRow(nil, src.row)
 		dst.t.Merge(dst.row, src.t, src.row)
 		if !slices.Equal(before, src.t.AppendRow(nil, src.row)) {
 			tb.Fatal("Merge changed its source")
 		}
 		src.t.Free(src.row)
-		if places = places[1:]; r.IntN(2) == 0 {
+		places = places[1:]
+		if r.IntN(2) == 0 {
 			restore(dst)
 		}
 	}
@@ -218,7 +221,8 @@ func TestQuantilesAreWithinOnePercent(t *testing.T) {
 		"integers":     func() float64 { return float64(r.IntN(256)) },
 	} {
 		const n = 10_000
-		values, inputs := make([]float64, n), make([]input, n)
+		values := make([]float64, n)
+		inputs := make([]input, n)
 		for i := range values {
 			values[i] = draw()
 			inputs[i].value = Float(values[i])

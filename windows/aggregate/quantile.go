@@ -40,7 +40,8 @@ func fromSortable(n uint64) float64 {
 // widenRange lets a sketch take values in the given range.
 func widenRange(cell []uint64, least, greatest uint64) {
 	if cell[0] != 0 {
-		least, greatest = min(least, cell[1]), max(greatest, cell[2])
+		least = min(least, cell[1])
+		greatest = max(greatest, cell[2])
 	}
 	cell[1], cell[2] = least, greatest
 }
@@ -91,7 +92,8 @@ func (t *Table) quantile(cell []uint64, billionths uint64) float64 {
 	rank, rest := bits.Div64(hi, lo, 1e9)
 	rank += min(rest, 1)
 
-	least, greatest := fromSortable(cell[1]), fromSortable(cell[2])
+	least := fromSortable(cell[1])
+	greatest := fromSortable(cell[2])
 	switch {
 	case rank <= 1:
 		return least
@@ -99,7 +101,8 @@ func (t *Table) quantile(cell []uint64, billionths uint64) float64 {
 		return greatest
 	}
 	for rank > words[0]&countMask {
-		rank, words = rank-words[0]&countMask, words[1:]
+		rank = rank - words[0]&countMask
+		words = words[1:]
 	}
 	return min(max(roundest(words[0]&^countMask), least), greatest)
 }

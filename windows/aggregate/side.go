@@ -78,7 +78,9 @@ func (t *Table) release(cell []uint64) {
 func (d *side) take() uint32 {
 	var s *slot
 	if n := len(d.spare) - 1; n >= 0 {
-		s, d.spare[n], d.spare = d.spare[n], nil, d.spare[:n]
+		s = d.spare[n]
+		d.spare[n] = nil
+		d.spare = d.spare[:n]
 	} else {
 		s = new(slot)
 		d.slotBytes += s.bytes()

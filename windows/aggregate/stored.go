@@ -148,7 +148,8 @@ var errDamaged = errors.New("the bytes are cut short or damaged")
 func (t *Table) ReadRow(r Row, data []byte, columns []int) (rest []byte, err error) {
 	row := t.row(r)
 	for _, c := range t.layout.columns {
-		if cell := row[c.offset:][:cellWords[c.kind]]; !c.kind.grows() {
+		cell := row[c.offset:][:cellWords[c.kind]]
+		if !c.kind.grows() {
 			t.clearCell(c.kind, cell)
 		}
 		setUnknown(row[c.offset:])
@@ -204,7 +205,10 @@ func (t *Table) readCell(kind Kind, cell []uint64, in *reader) {
 	case First, Last:
 		t.addOrdered(kind, cell, in.stamp(), in.value())
 	case MaxBy, MinBy:
-		if at, rank, v := in.stamp(), in.sizedValue(), in.sizedValue(); in.require(rank.IsNumber() && v != Unknown) {
+		at := in.stamp()
+		rank := in.sizedValue()
+		v := in.sizedValue()
+		if in.require(rank.IsNumber() && v != Unknown) {
 			t.addRanked(kind, cell, at, v, rank)
 		}
 	case Collect:
@@ -231,7 +235,9 @@ const (
 )
 
 func (t *Table) readTotal(cell []uint64, in *reader, finest uint64) {
-	form, scale, n := in.form(), int(in.upTo(finest)), in.Varint()
+	form := in.form()
+	scale := int(in.upTo(finest))
+	n := in.Varint()
 	if form == formSmall {
 		if scale < usualScale {
 			t.addNumber(cell, Decimal(n, scale))
@@ -277,12 +283,14 @@ func (t *Table) readDistinct(cell []uint64, in *reader) {
 }
 
 func (t *Table) readQuantile(cell []uint64, in *reader) {
-	least, greatest := math.Float64frombits(in.word()), math.Float64frombits(in.word())
+	least := math.Float64frombits(in.word())
+	greatest := math.Float64frombits(in.word())
 	in.require(-math.MaxFloat64 <= least && least <= greatest && greatest <= math.MaxFloat64 && len(in.Data) > 0)
 	s := t.editQuantile(cell, sortable(least), sortable(greatest))
 	var bucket uint64
 	for in.More() {
-		step, count := in.upTo(1<<(64-countBits)), in.upTo(countMask)
+		step := in.upTo(1 << (64 - countBits))
+		count := in.upTo(countMask)
 		bucket += step
 		in.require(step > 0 && count > 0 && len(s.words) < maxBuckets && cell[1]>>countBits <= bucket && bucket <= cell[2]>>countBits)
 		s.words = append(s.words, bucket<<countBits|count)
@@ -310,7 +318,8 @@ func (r *reader) upTo(limit uint64) uint64 {
 func (r *reader) rest() []byte { return r.Take(uint64(len(r.Data))) }
 
 func (r *reader) word() uint64 {
-	if b := r.Take(8); !r.Failed {
+	b := r.Take(8)
+	if !r.Failed {
 		return binary.LittleEndian.Uint64(b)
 	}
 	return 0

@@ -69,7 +69,9 @@ func TestChangedLayout(t *testing.T) {
 	input{value: Decimal(5, 0)}.addTo(old, old.New())
 
 	table := NewTable(NewLayout(everyKind))
-	row, fresh, alsoFresh := table.New(), table.New(), table.New()
+	row := table.New()
+	fresh := table.New()
+	alsoFresh := table.New()
 	if _, err := table.ReadRow(row, old.AppendRow(nil, 0), []int{-1, int(Sum)}); err != nil {
 		t.Fatal(err)
 	}
@@ -94,7 +96,8 @@ func TestChangedLayout(t *testing.T) {
 		t.Fatal(err)
 	}
 	check("storing", row, "8")
-	if table.Clear(fresh); !slices.Equal(results(table, fresh), inOrder(table.layout, nil)) {
+	table.Clear(fresh)
+	if !slices.Equal(results(table, fresh), inOrder(table.layout, nil)) {
 		t.Errorf("after clearing: %v", results(table, fresh))
 	}
 }
@@ -125,7 +128,8 @@ func FuzzReadRow(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		table := NewTable(samples.layout)
-		row, columns := table.New(), sameColumns(len(everyKind))
+		row := table.New()
+		columns := sameColumns(len(everyKind))
 		if _, err := table.ReadRow(row, data, columns); err != nil {
 			return
 		}

@@ -173,7 +173,9 @@ func (t *Table) Merge(dst Row, from *Table, src Row) {
 	if from.layout.stride != t.layout.stride {
 		panic("aggregate: merging tables of different layouts")
 	}
-	into, row, columns := t.row(dst), from.row(src), t.layout.columns
+	into := t.row(dst)
+	row := from.row(src)
+	columns := t.layout.columns
 	for i := mergeUsual(into, row, columns); i < len(columns); i++ {
 		t.merge(columns[i].kind, into[columns[i].offset:], from, row[columns[i].offset:])
 		if next := i + 1; next < len(columns) {

@@ -31,7 +31,8 @@ func TestResults(t *testing.T) {
 
 func TestSumsNeverWrap(t *testing.T) {
 	table := NewTable(NewLayout([]Spec{{Kind: Sum}}))
-	row, want := table.New(), rational(t, "-9223372036.854775807")
+	row := table.New()
+	want := rational(t, "-9223372036.854775807")
 	table.Add(row, Stamp{}, []Value{number(t, "-9223372036.854775807")})
 	for range 100 {
 		table.Merge(row, table, row)
@@ -116,7 +117,8 @@ func TestBytesFollowsTheHeap(t *testing.T) {
 		{everyKind, 1, 2000, 50, 2000},
 		{[]Spec{{Kind: Distinct}}, 1, 20, ExactDistinct + 1, 66_000},
 	} {
-		layout, tables := NewLayout(c.specs), make([]*Table, c.tables)
+		layout := NewLayout(c.specs)
+		tables := make([]*Table, c.tables)
 		before, estimate := heap(), int64(0)
 		for i := range tables {
 			tables[i] = NewTable(layout)
@@ -153,7 +155,8 @@ func TestFreedSketchesLeaveBytes(t *testing.T) {
 func TestPlainAggregatesAllocateNothing(t *testing.T) {
 	table := NewTable(NewLayout(append(slices.Clone(plain), Spec{Kind: Last}, Spec{Kind: Latest})))
 	row, merged := table.New(), table.New()
-	values, out := make([]Value, 5), make([]byte, 0, 1024)
+	values := make([]Value, 5)
+	out := make([]byte, 0, 1024)
 	texts := [][]byte{[]byte("129.95"), []byte("-0.30000000000000004"), []byte("1.5e3"), []byte("9223372036854775807")}
 	allocations := testing.AllocsPerRun(100, func() {
 		table.Clear(merged)

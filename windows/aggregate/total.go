@@ -57,7 +57,8 @@ func (w wide) bytes() (b [16]byte) {
 
 func (w wide) into(z *big.Int) *big.Int {
 	b := w.bytes()
-	if z.SetBytes(b[:]); w.negative() {
+	z.SetBytes(b[:])
+	if w.negative() {
 		z.Neg(z)
 	}
 	return z
@@ -132,7 +133,9 @@ func (t *Table) addWide(cell []uint64, term wide, scale int) {
 		a, fitsA := wide{cell[1], cell[2]}.shifted(common - h.scale())
 		b, fitsB := term.shifted(common - scale)
 		if fitsA && fitsB {
-			cell[0], cell[1], cell[2] = uint64(scaled(formSmall, common)), a.lo, a.hi
+			cell[0] = uint64(scaled(formSmall, common))
+			cell[1] = a.lo
+			cell[2] = a.hi
 			addTo(&cell[1], &cell[2], b)
 			return
 		}
@@ -201,7 +204,8 @@ func (w wide) appendDigits(dst []byte) []byte {
 
 // mean is the float64 nearest to the exact mean.
 func (t *Table) mean(cell []uint64) float64 {
-	scale, n := head(cell[0]).scale(), cell[countAt]
+	scale := head(cell[0]).scale()
+	n := cell[countAt]
 	if coef, ok := narrowCoef(cell); ok && scale < len(pow10) && magnitude(coef) <= maxExactFloat {
 		if hi, divisor := bits.Mul64(n, pow10[scale]); hi == 0 && divisor <= maxExactFloat {
 			return float64(coef) / float64(divisor)

@@ -19,7 +19,9 @@ func addUsual(row []uint64, columns []column, values []Value) int {
 	columns = columns[:len(values)]
 	at := 0
 	for i := range values {
-		kind, v, first := columns[i].kind, &values[i], wordAt(row, at)
+		kind := columns[i].kind
+		v := &values[i]
+		first := wordAt(row, at)
 		switch {
 		case v.head == formAbsent:
 			at += cellWords[kind]
@@ -34,7 +36,8 @@ func addUsual(row []uint64, columns []column, values []Value) int {
 		default:
 			*first = uint64(usual)
 			addTo(wordAt(row, at+1), wordAt(row, at+2), widen(v.coef))
-			if at += totalWords; kind == Avg {
+			at += totalWords
+			if kind == Avg {
 				*wordAt(row, at)++
 				at++
 			}
@@ -46,7 +49,8 @@ func addUsual(row []uint64, columns []column, values []Value) int {
 func mergeUsual(into, row []uint64, columns []column) int {
 	at := 0
 	for i := range columns {
-		kind, first := columns[i].kind, wordAt(into, at)
+		kind := columns[i].kind
+		first := wordAt(into, at)
 		switch a, b := *first, *wordAt(row, at); {
 		case b == 0:
 			at += cellWords[kind]
@@ -63,7 +67,8 @@ func mergeUsual(into, row []uint64, columns []column) int {
 		default:
 			*first = b
 			addTo(wordAt(into, at+1), wordAt(into, at+2), wide{*wordAt(row, at+1), *wordAt(row, at+2)})
-			if at += totalWords; kind == Avg {
+			at += totalWords
+			if kind == Avg {
 				*wordAt(into, at) += *wordAt(row, at)
 				at++
 			}

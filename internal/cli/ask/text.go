@@ -43,7 +43,8 @@ func writeText(out io.Writer, r monitor.Report) error {
 	}
 	var ids, keys int64
 	for _, s := range r.Stages {
-		ids, keys = ids+s.RememberedIDs, keys+s.WatchedKeys
+		ids += s.RememberedIDs
+		keys += s.WatchedKeys
 	}
 	if ids+keys > 0 {
 		t.row("remembered", fmt.Sprintf("%d ids for DEDUP_BY, %d keys for EMPTY_WINDOWS", ids, keys))

@@ -145,7 +145,8 @@ func (c *checker) topicPermissions(ctx context.Context) error {
 		for _, g := range run {
 			for _, op := range g.operations {
 				if g.resource == topicResource && slices.Contains(g.names, *topic.Topic) && op != opCreate && topic.AuthorizedOperations&(1<<op.code) == 0 {
-					if denied = append(denied, op.name); op != opDescribeConfigs && op != opDelete {
+					denied = append(denied, op.name)
+					if op != opDescribeConfigs && op != opDelete {
 						say = c.failf
 					}
 				}

@@ -175,7 +175,8 @@ func TestStoredState(t *testing.T) {
 func TestLookup(t *testing.T) {
 	t.Parallel()
 	cluster := kafkatest.Start(t)
-	input, table := cluster.Topic("clicks", 1), cluster.Topic("ads", 1, "cleanup.policy=compact")
+	input := cluster.Topic("clicks", 1)
+	table := cluster.Topic("ads", 1, "cleanup.policy=compact")
 	cluster.Produce(slices.Concat(records(input, `{"id":"a"}`, `{"id":"b"}`), records(table, `{"name":"spring"}`))...)
 	env := kafkatest.Env{"BROKERS": cluster.BrokerList(), "INPUT_TOPIC": input, "LOOKUP": table + " on id as ad", "KEY_FIELDS": "ad.name"}
 	expect(t, load(t, env), true, "has 1 row", `key="spring"`, "key=null (no row found)", "2 counted, 1 found no row", "passed with 0 warnings",
@@ -186,7 +187,8 @@ func TestLookup(t *testing.T) {
 func TestInputs(t *testing.T) {
 	t.Parallel()
 	cluster := kafkatest.Start(t)
-	plain, changelog := cluster.Topic("plain", 2), cluster.Topic("changelog", 3, "cleanup.policy=compact")
+	plain := cluster.Topic("plain", 2)
+	changelog := cluster.Topic("changelog", 3, "cleanup.policy=compact")
 	env := kafkatest.Env{"BROKERS": cluster.BrokerList(), "INPUT_TOPIC": plain + "," + changelog}
 	expect(t, load(t, env), true, changelog+" is compacted, so it is probably a changelog")
 	expect(t, load(t, env, kafkatest.Env{"SHARDS": "2", "KEYS_ARE_PARTITIONED": "true"}), false, "not co-partitioned")

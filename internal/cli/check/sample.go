@@ -34,7 +34,8 @@ func (c *checker) sample(ctx context.Context) error {
 		return err
 	}
 	job := c.cfg.Spec
-	job.Watermark.Interval, job.InvalidTopic = 0, ""
+	job.Watermark.Interval = 0
+	job.InvalidTopic = ""
 	s := &survey{checker: c, counts: map[outcome]int{}}
 	if s.pipeline, err = pipeline.New(pipeline.Options{Spec: &job, Write: s.write}); err != nil {
 		return err
@@ -109,7 +110,8 @@ type survey struct {
 
 func (s *survey) write(o pipeline.Output) (more bool) {
 	if o.Stream == pipeline.Results {
-		if s.results++; s.results <= shownOfAKind {
+		s.results++
+		if s.results <= shownOfAKind {
 			s.shown = append(s.shown, fmt.Sprintf("%.400s", o.Value))
 		}
 	}
@@ -137,7 +139,8 @@ func (s *survey) read(input int, r *event.Record) error {
 		case counts.Duplicates+counts.Late > 0:
 			continue // its record's events had several fates, and the totals tell them
 		}
-		if s.counts[result]++; s.counts[result] <= shownOfAKind {
+		s.counts[result]++
+		if s.counts[result] <= shownOfAKind {
 			s.notef("%s %s %s", place(r, e), result, s.describe(e))
 		}
 	}

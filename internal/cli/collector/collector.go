@@ -22,7 +22,8 @@ func Tune(ctx context.Context) {
 		return
 	}
 	const roomBytes, leastPercent, step = 24 << 20, 25, 5
-	live, tick := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, time.Tick(250*time.Millisecond)
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	tick := time.Tick(250 * time.Millisecond)
 	for percent := uint64(100); ; {
 		select {
 		case <-tick:

@@ -27,7 +27,8 @@ func newBinder(s *spec.Spec) binder {
 }
 
 func (b binder) addAggregate(definition string, a aggregate.Spec) (index int) {
-	b.Columns, b.Windows.Aggregates = append(b.Columns, definition), append(b.Windows.Aggregates, a)
+	b.Columns = append(b.Columns, definition)
+	b.Windows.Aggregates = append(b.Windows.Aggregates, a)
 	return len(b.Columns) - 1
 }
 
@@ -63,7 +64,8 @@ func (b binder) bind(e *expr.Expr, columns int) (err error) {
 
 func (b binder) resolve(name string, columns int) (spec.Source, error) {
 	keys := b.Output.KeyFields
-	column, key := slices.Index(b.Output.Names, name), slices.Index(keys, name)
+	column := slices.Index(b.Output.Names, name)
+	key := slices.Index(keys, name)
 	if column >= 0 && column < columns {
 		switch {
 		case key >= 0:

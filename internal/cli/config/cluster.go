@@ -24,11 +24,13 @@ func parseBroker(s string) (address string, secure bool, err error) {
 	address = s
 	if scheme, rest, ok := strings.Cut(s, "://"); ok {
 		scheme = strings.ToUpper(scheme)
-		address, secure = strings.TrimSuffix(rest, "/"), strings.HasSuffix(scheme, "SSL") || scheme == "TLS"
+		address = strings.TrimSuffix(rest, "/")
+		secure = strings.HasSuffix(scheme, "SSL") || scheme == "TLS"
 	}
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
-		host, port = strings.Trim(address, "[]"), "9092"
+		host = strings.Trim(address, "[]")
+		port = "9092"
 	}
 	_, notIP := netip.ParseAddr(host)
 	_, notNumber := strconv.Atoi(host)
@@ -44,7 +46,8 @@ func (l *loader) loadKafka(needKafka bool) kafka.Options {
 	for _, broker := range words(l.Brokers) {
 		address, secure, err := parseBroker(broker)
 		l.check("BROKERS", err)
-		o.Brokers, impliesTLS = append(o.Brokers, address), impliesTLS || secure
+		o.Brokers = append(o.Brokers, address)
+		impliesTLS = impliesTLS || secure
 	}
 	if needKafka && len(o.Brokers) == 0 {
 		l.refuse("BROKERS", "required: a list of host:port, such as localhost:9092")
@@ -86,7 +89,8 @@ func (l *loader) hasSecret(name string) bool { return l.isSet(name) || l.isSet(n
 
 // secret reads a variable or its _FILE twin. It is nil if neither is set.
 func (l *loader) secret(name string, open bool) kafka.Secret {
-	value, file := l.given[name], l.given[name+"_FILE"]
+	value := l.given[name]
+	file := l.given[name+"_FILE"]
 	switch {
 	case value != "" && file != "":
 		l.refuse(name, "set this or %s%s_FILE, not both", Prefix, name)
@@ -126,7 +130,9 @@ func (l *loader) loadSASL(open bool) kafka.SASL {
 			s.OAuth.TokenURL = l.tokenURL()
 		}
 		s.OAuth.ClientID, s.OAuth.ClientSecret = required("SASL_OAUTH_CLIENT_ID"), required("SASL_OAUTH_CLIENT_SECRET")
-		s.OAuth.Scopes, s.OAuth.Audience, s.OAuth.CAFile = words(l.OAuthScope), l.OAuthAudience, l.loadTLS("SASL_OAUTH_", open).CAFile
+		s.OAuth.Scopes = words(l.OAuthScope)
+		s.OAuth.Audience = l.OAuthAudience
+		s.OAuth.CAFile = l.loadTLS("SASL_OAUTH_", open).CAFile
 	case kafka.AWSMSKIAM:
 	default:
 		credentials := []string{"SASL_USERNAME", "SASL_PASSWORD", "SASL_OAUTH_CLIENT_ID", "SASL_OAUTH_TOKEN"}

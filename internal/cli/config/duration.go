@@ -72,7 +72,8 @@ func parseLength(typed string) (windows.Length, error) {
 		rest = strings.ReplaceAll(iso[1], "m", "mo") + iso[2]
 	}
 	total := new(big.Rat)
-	finest, coarsest := windows.Months, windows.Millis
+	finest := windows.Months
+	coarsest := windows.Millis
 	for first := true; first || rest != ""; first = false {
 		parts := term.FindStringSubmatch(rest)
 		if parts == nil || units[parts[2]].nominal == 0 {
@@ -82,7 +83,8 @@ func parseLength(typed string) (windows.Length, error) {
 		u := units[parts[2]]
 		n, _ := new(big.Rat).SetString(parts[1]) // The pattern has checked it.
 		if n.Sign() != 0 {
-			finest, coarsest = min(finest, u.calendar), max(coarsest, u.calendar)
+			finest = min(finest, u.calendar)
+			coarsest = max(coarsest, u.calendar)
 		}
 		total.Add(total, n.Mul(n, big.NewRat(int64(u.nominal), int64(time.Millisecond))))
 	}
@@ -96,7 +98,8 @@ func toLength(typed string, ms *big.Rat, finest, coarsest windows.Unit) (windows
 	if !ms.IsInt() {
 		return windows.Length{}, fmt.Errorf("%q is not a whole number of milliseconds", typed)
 	}
-	total, step := ms.Num().Int64(), windows.Length{N: 1, Unit: finest}.NominalMs()
+	total := ms.Num().Int64()
+	step := windows.Length{N: 1, Unit: finest}.NominalMs()
 	switch {
 	case total == 0:
 		return windows.Length{}, nil

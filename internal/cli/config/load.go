@@ -41,7 +41,9 @@ type Extensions struct {
 func LoadWith(environ []string, needKafka bool, with Extensions) (Config, error) {
 	l := newLoader(environ)
 	var c Config
-	l.parser.Functions, c.Event.Decode, c.Log = with.Functions, with.Decode, cmp.Or(with.Log, slog.Default())
+	l.parser.Functions = with.Functions
+	c.Event.Decode = with.Decode
+	c.Log = cmp.Or(with.Log, slog.Default())
 	l.loadTopics(&c, needKafka)
 	c.Kafka = l.loadKafka(needKafka)
 	c.Kafka.Log = c.Log
@@ -61,7 +63,9 @@ func LoadWith(environ []string, needKafka bool, with Extensions) (Config, error)
 }
 
 func (l *loader) loadRunning(c *Config) {
-	c.StopAt, c.AcceptLostInput, c.StartupTimeout = spec.StopAt(l.StopAt), bool(l.AcceptLostInput), l.StartupTimeout.orOff()
+	c.StopAt = spec.StopAt(l.StopAt)
+	c.AcceptLostInput = bool(l.AcceptLostInput)
+	c.StartupTimeout = l.StartupTimeout.orOff()
 	c.CheckTimeout, c.ExitOnFailure = pick(l.isSet("STARTUP_TIMEOUT"), c.StartupTimeout, defaultCheckTimeout), bool(l.ExitOnFailure)
 	if !c.ExitOnFailure && c.StopAt != spec.Never && l.sound("STOP_AT") {
 		l.refuse("EXIT_ON_FAILURE", "a run with %sSTOP_AT=%s must end, and its exit code is its verdict; unset this", Prefix, c.StopAt)
@@ -86,7 +90,9 @@ func (l *loader) loadRunning(c *Config) {
 		l.refuse("REPLICA_TIMEOUT", "must be between 1s and 1d, and brokers want 6s to 30m by default")
 	}
 
-	c.MaxStateBytes, c.Shards, c.KeysArePartitioned = int64(l.MaxState), int(l.Shards), bool(l.KeysArePartitioned)
+	c.MaxStateBytes = int64(l.MaxState)
+	c.Shards = int(l.Shards)
+	c.KeysArePartitioned = bool(l.KeysArePartitioned)
 	switch {
 	case c.Shards > maxShards:
 		l.refuse("SHARDS", "%d is more than the limit of %d", c.Shards, maxShards)
@@ -98,7 +104,9 @@ func (l *loader) loadRunning(c *Config) {
 		l.refuse("KEYS_ARE_PARTITIONED", "with %sKEY_FIELDS=none the one key is in every partition, so each shard would report a part of it; use one shard", Prefix)
 	}
 
-	c.HTTPAddr, c.Pprof, c.ShowResults = l.httpAddr(), bool(l.Pprof), bool(l.ShowResults)
+	c.HTTPAddr = l.httpAddr()
+	c.Pprof = bool(l.Pprof)
+	c.ShowResults = bool(l.ShowResults)
 	l.loadLog(c)
 }
 
@@ -122,7 +130,8 @@ func (l *loader) httpAddr() string {
 func HTTPAddr(environ []string) (string, error) {
 	l := newLoader(environ)
 	l.problems = nil
-	if address := l.httpAddr(); len(l.problems) == 0 {
+	address := l.httpAddr()
+	if len(l.problems) == 0 {
 		return address, nil
 	}
 	return "", l.problems

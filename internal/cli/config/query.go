@@ -26,8 +26,10 @@ func (l *loader) loadDedup(c *Config) {
 }
 
 func (l *loader) loadEmptyWindows(c *Config) {
-	w, forMs := c.Windows, l.EmptyWindows.orZero().Milliseconds()
-	if c.Query.EmptyWindowsMs = forMs; forMs == 0 || !l.sound("WINDOW") {
+	w := c.Windows
+	forMs := l.EmptyWindows.orZero().Milliseconds()
+	c.Query.EmptyWindowsMs = forMs
+	if forMs == 0 || !l.sound("WINDOW") {
 		return
 	}
 	if w.Kind != windows.Tumbling && w.Kind != windows.Sliding {
@@ -51,12 +53,14 @@ func (l *loader) overResults(b binder, name string, spellings ...string) *expr.E
 	var first error
 	for _, text := range spellings {
 		e, err := l.parser.Result(text)
-		if first = cmp.Or(first, err); err != nil {
+		first = cmp.Or(first, err)
+		if err != nil {
 			continue
 		}
 		// With a broken list, the names that it should have given would be blamed.
 		if l.sound("AGGREGATES", "KEY_FIELDS") {
-			if l.check(name, b.bind(e, len(b.Query.Columns))); l.sound(name) {
+			l.check(name, b.bind(e, len(b.Query.Columns)))
+			if l.sound(name) {
 				b.decide(e)
 			}
 		}
@@ -72,10 +76,12 @@ func (l *loader) loadHaving(c *Config, b binder) {
 	}
 	// In "a" == b && c == "d" the outer quotes are the expression's own.
 	e := l.overResults(b, "HAVING", l.Having, l.typed["HAVING"])
-	if c.Query.Having = e; !l.sound("HAVING", "AGGREGATES", "KEY_FIELDS") {
+	c.Query.Having = e
+	if !l.sound("HAVING", "AGGREGATES", "KEY_FIELDS") {
 		return
 	}
-	if kind := b.kindOf(e); e.Aggregate != nil && e.Aggregate.Where != nil {
+	kind := b.kindOf(e)
+	if e.Aggregate != nil && e.Aggregate.Where != nil {
 		l.refuse("HAVING", "all that follows where belongs to it; put the aggregate in parentheses, as in (count where ok) > 0")
 	} else if e.String() == "count == 0" && l.EmptyWindows.orZero() == 0 {
 		l.warnings = append(l.warnings, Prefix+"HAVING=count == 0 passes nothing unless "+Prefix+"EMPTY_WINDOWS is set")
@@ -99,7 +105,8 @@ func (l *loader) loadTop(c *Config, b binder) {
 		return
 	}
 	top := &c.Query.Top
-	top.Ascending, top.WithTies = strings.EqualFold(parts[3], "asc"), parts[4]+parts[6] != ""
+	top.Ascending = strings.EqualFold(parts[3], "asc")
+	top.WithTies = parts[4]+parts[6] != ""
 	var err error
 	if top.N, err = strconv.Atoi(parts[1]); err != nil || top.N < 1 || top.N > maxTop {
 		l.refuse("TOP", "keeps from 1 to %d keys, not %s", maxTop, parts[1])

@@ -43,7 +43,8 @@ func TestQueriesThatCannotWorkAreRefusedWithTheWayOut(t *testing.T) {
 		"HAVING=" + strings.Join(manyAggregates(256), " && "): "AGGREGATES: …257 aggregates",
 	} {
 		_, err := Load(environ(settings), true)
-		rest, ok := fmt.Sprint(err), strings.Count(fmt.Sprint(err), "\n") == 0
+		rest := fmt.Sprint(err)
+		ok := strings.Count(fmt.Sprint(err), "\n") == 0
 		for part := range strings.SplitSeq(Prefix+want, "…") {
 			_, after, found := strings.Cut(rest, part)
 			rest, ok = after, ok && found

@@ -15,8 +15,12 @@ const maxAggregates = 256
 
 func (l *loader) loadResults(c *Config) {
 	o := &c.Output
-	o.KeyFields, o.Connect, o.KeyByWindow = c.Event.KeyFields.Names(), l.ResultFormat == "connect", l.ResultKey == "window"
-	o.HasWindow, o.HasRank, o.HasRetracted = len(c.Query.Sizes) > 1, l.Top != "", l.Having != "" || l.Top != ""
+	o.KeyFields = c.Event.KeyFields.Names()
+	o.Connect = l.ResultFormat == "connect"
+	o.KeyByWindow = l.ResultKey == "window"
+	o.HasWindow = len(c.Query.Sizes) > 1
+	o.HasRank = l.Top != ""
+	o.HasRetracted = l.Having != "" || l.Top != ""
 
 	b := newBinder(&c.Spec)
 	l.loadColumns(c, b)
@@ -33,7 +37,9 @@ func (l *loader) loadResults(c *Config) {
 	l.loadEmptyWindows(c)
 	l.loadDedup(c)
 
-	c.PublishWatermarks, c.OutputFrom, c.OutputUntil = bool(l.PublishWatermarks), l.OutputFrom.Time, l.OutputUntil.Time
+	c.PublishWatermarks = bool(l.PublishWatermarks)
+	c.OutputFrom = l.OutputFrom.Time
+	c.OutputUntil = l.OutputUntil.Time
 	if !c.OutputUntil.IsZero() && !c.OutputUntil.After(c.OutputFrom) {
 		l.refuse("OUTPUT_UNTIL", "must be after %sOUTPUT_FROM, or no window is written", Prefix)
 	}
@@ -86,7 +92,8 @@ func (l *loader) addColumn(c *Config, b binder, e *expr.Expr) {
 	if e.Aggregate != nil {
 		column = spec.Column{Aggregate: b.add(e.Aggregate)}
 	}
-	c.Output.Names, c.Query.Columns = append(c.Output.Names, name), append(c.Query.Columns, column)
+	c.Output.Names = append(c.Output.Names, name)
+	c.Query.Columns = append(c.Query.Columns, column)
 }
 
 // checkPromise refuses what would make a published watermark untrue.

@@ -56,7 +56,8 @@ func (l *loader) loadRegistry() *registry.Client {
 	const stem = "SCHEMA_REGISTRY_"
 	before := len(l.problems)
 	o := registry.Options{URL: l.RegistryURL, Password: l.secret(stem+"PASSWORD", true), Token: l.secret(stem+"TOKEN", true)}
-	o.LogicalCluster, o.IdentityPool = l.RegistryCluster, l.RegistryIdentityPool
+	o.LogicalCluster = l.RegistryCluster
+	o.IdentityPool = l.RegistryIdentityPool
 	o.Username, _ = l.secret(stem+"USERNAME", true).Read() // secret has reported any error, as loadTLS does.
 	o.TLS, _ = l.loadTLS(stem, true).Config()
 	switch hasUser := l.hasSecret(stem + "USERNAME"); {

@@ -31,7 +31,8 @@ func (l *loader) onlyFor(name, chooser, chosen, wanted string) {
 
 func (l *loader) loadWindows(c *Config) {
 	w := &c.Windows
-	w.Kind, w.Zone = windows.Kind(l.Window), c.Event.Zone
+	w.Kind = windows.Kind(l.Window)
+	w.Zone = c.Event.Zone
 	w.OffsetMs, w.LatenessMs = time.Duration(l.Offset).Milliseconds(), l.Lateness.orZero().Milliseconds()
 	w.PerPartition, c.EarlyInterval = l.LateScope == "partition", l.EarlyInterval.orOff()
 	if !l.sound("WINDOW") {
@@ -77,7 +78,8 @@ func (l *loader) loadSizes(c *Config) {
 		l.refuse("WINDOW_SIZE", "must be above 0, such as 1m")
 		return
 	}
-	if c.Windows.Size = sizes[0].Length; l.Size.summed {
+	c.Windows.Size = sizes[0].Length
+	if l.Size.summed {
 		l.warnings = append(l.warnings, fmt.Sprintf("%sWINDOW_SIZE is read as one size, %s; list several from the smallest and with commas, as in 1m,1h",
 			Prefix, spec.FormatLength(c.Windows.Size)))
 	}
@@ -130,7 +132,8 @@ func (l *loader) checkAlignment(w windows.Config) {
 }
 
 func (l *loader) checkSlide(w windows.Config) {
-	size, slide := w.Size.NominalMs(), w.Slide.NominalMs()
+	size := w.Size.NominalMs()
+	slide := w.Slide.NominalMs()
 	inMonths := w.Size.Unit == windows.Months
 	switch {
 	case slide == 0:
@@ -154,7 +157,9 @@ func (l *loader) loadWatermark(c *Config) {
 		IdleTimeout: defaultIdleTimeout, IdleAdvance: bool(l.IdleAdvance), MaxHold: time.Duration(l.MaxHold), MaxFuture: defaultMaxFuture,
 	}
 	if w.Kind == spec.Upstream {
-		w.IdleTimeout, w.MaxFuture, c.Event.Upstream = spec.Off, spec.Off, true
+		w.IdleTimeout = spec.Off
+		w.MaxFuture = spec.Off
+		c.Event.Upstream = true
 	}
 	if l.isSet("IDLE_TIMEOUT") {
 		w.IdleTimeout = l.IdleTimeout.orOff()
@@ -186,7 +191,8 @@ func (l *loader) loadWatermark(c *Config) {
 
 // loadGenerator reads what depends on the kind of watermark.
 func (l *loader) loadGenerator(c *Config) {
-	kind, choice := c.Watermark.Kind, "WATERMARK="+l.Watermark
+	kind := c.Watermark.Kind
+	choice := "WATERMARK=" + l.Watermark
 	if kind == spec.Bounded || kind == spec.Percentile {
 		c.Watermark.Bound = time.Duration(l.Bound)
 	} else if l.Bound > 0 {

@@ -123,7 +123,8 @@ func (n *narrator) foldBack(ctx context.Context) {
 				n.say("operator", "that failed: "+err.Error())
 			}
 			n.mu.Lock()
-			if n.folding--; err == nil {
+			n.folding--
+			if err == nil {
 				n.folded++
 			}
 			n.mu.Unlock()

@@ -74,7 +74,8 @@ func (p *producers) records(now time.Time, random *rand.Rand) (records []*kgo.Re
 		records = append(records, &kgo.Record{Topic: topic, Partition: int32(partition), Value: value})
 	}
 	if p.extra != nil {
-		records, p.extra = append(records, &kgo.Record{Topic: topic, Value: p.extra}), nil
+		records = append(records, &kgo.Record{Topic: topic, Value: p.extra})
+		p.extra = nil
 	}
 	return records
 }

@@ -76,7 +76,8 @@ func Open(name string, stdin io.Reader, kcat bool, job *event.Options) (_ *Reade
 		if err != nil {
 			return nil, err
 		}
-		in, r.cleanUp = file, append(r.cleanUp, file.Close)
+		in = file
+		r.cleanUp = append(r.cleanUp, file.Close)
 	}
 	if kcat {
 		if in, err = r.findPartitions(in); err != nil {
@@ -88,7 +89,8 @@ func Open(name string, stdin io.Reader, kcat bool, job *event.Options) (_ *Reade
 
 func (r *Reader) start(in io.Reader) error {
 	text, err := asUTF8(in)
-	r.splitter, r.count = &splitter{in: text, shape: r.shape, line: 1, limit: event.MaxRecordBytes}, 0
+	r.splitter = &splitter{in: text, shape: r.shape, line: 1, limit: event.MaxRecordBytes}
+	r.count = 0
 	if r.kcat {
 		r.splitter.limit *= maxEscapeGrowth
 	}
@@ -109,10 +111,13 @@ func (r *Reader) findPartitions(in io.Reader) (io.Reader, error) {
 			return nil, fmt.Errorf("--kcat reads its input twice, and cannot keep a copy (give a FILE, or set TMPDIR): %w", err)
 		}
 		// Where an open file can be removed, not even a kill leaves it behind.
-		if r.cleanUp = append(r.cleanUp, spool.Close); os.Remove(spool.Name()) != nil {
+		r.cleanUp = append(r.cleanUp, spool.Close)
+		if os.Remove(spool.Name()) != nil {
 			r.cleanUp = append(r.cleanUp, func() error { return os.Remove(spool.Name()) })
 		}
-		in, again, from = io.TeeReader(in, spool), spool, 0
+		in = io.TeeReader(in, spool)
+		again = spool
+		from = 0
 	}
 	if err := r.start(in); err != nil {
 		return nil, err

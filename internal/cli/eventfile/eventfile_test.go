@@ -148,7 +148,8 @@ func TestMemoryIsBoundedByTheLimit(t *testing.T) {
 		s := splitter{in: strings.NewReader(c.file), limit: limit}
 		var items, tooLarge int
 		for it, err := s.next(); err == nil; it, err = s.next() {
-			if items++; it.tooLarge {
+			items++
+			if it.tooLarge {
 				tooLarge++
 			}
 		}
@@ -190,7 +191,8 @@ func TestKcatEnvelopes(t *testing.T) {
 		}
 		var got []string
 		each(r, func(e *Entry) {
-			if record := e.Record; e.Invalid == nil {
+			record := e.Record
+			if e.Invalid == nil {
 				got = append(got, fmt.Sprintf("line %d input %d %s/%d@%d t=%d key=%s value=%s %q", e.Line, e.Input,
 					record.Topic, record.Partition, record.Offset, record.TimestampMs, show(record.Key), show(record.Value), record.Headers))
 			} else {

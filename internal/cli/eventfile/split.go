@@ -234,12 +234,14 @@ func (s *splitter) valueEnd(it *item) (end int, ok bool) {
 		case isLineEnd(c) && len(s.open) == 0:
 			return i, true
 		case isLineEnd(c):
-			if multiline = true; quoted || c == endOfInput {
+			multiline = true
+			if quoted || c == endOfInput {
 				return 0, false
 			}
 			continue
 		case quoted:
-			quoted, escaped = escaped || c != '"', !escaped && c == '\\'
+			quoted = escaped || c != '"'
+			escaped = !escaped && c == '\\'
 		case c <= ' ':
 			continue
 		case c == '"':
@@ -265,7 +267,8 @@ func (s *splitter) valueEnd(it *item) (end int, ok bool) {
 func (s *splitter) endsCleanly(i int) bool {
 	i = s.skipBlank(i)
 	if s.at(i) == ',' {
-		if i = s.skipBlank(i + 1); s.inArray {
+		i = s.skipBlank(i + 1)
+		if s.inArray {
 			return true
 		}
 	}

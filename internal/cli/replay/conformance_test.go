@@ -49,7 +49,8 @@ func (l line) members() (members map[string]json.RawMessage) {
 // canonical spells numbers by value: exactly, or to ten digits for a quotient.
 func canonical(name string, raw json.RawMessage) string {
 	if n, ok := new(big.Rat).SetString(string(raw)); ok {
-		if f, _ := n.Float64(); strings.HasPrefix(name, "avg") || strings.HasPrefix(name, "stddev") || strings.HasPrefix(name, "ratio") {
+		f, _ := n.Float64()
+		if strings.HasPrefix(name, "avg") || strings.HasPrefix(name, "stddev") || strings.HasPrefix(name, "ratio") {
 			return fmt.Sprintf("%.9e", f)
 		}
 		return n.RatString()

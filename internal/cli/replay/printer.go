@@ -107,7 +107,8 @@ func isShallow(payload []byte) bool {
 	for _, c := range payload {
 		switch c {
 		case '{', '[':
-			if depth++; depth > maxInlineDepth {
+			depth++
+			if depth > maxInlineDepth {
 				return false
 			}
 		case '}', ']':
@@ -133,7 +134,8 @@ func appendHeaders(b []byte, headers []event.Header) []byte {
 		if slices.ContainsFunc(headers[i+1:], func(later event.Header) bool { return bytes.Equal(later.Key, h.Key) }) {
 			continue
 		}
-		if b = append(jsontext.AppendString(b, h.Key), ':'); h.Value == nil {
+		b = append(jsontext.AppendString(b, h.Key), ':')
+		if h.Value == nil {
 			b = append(b, "null,"...)
 		} else {
 			b = append(jsontext.AppendString(b, h.Value), ',')

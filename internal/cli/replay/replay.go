@@ -48,7 +48,8 @@ func Run(ctx context.Context, cfg config.Config, args []string, stdin io.Reader,
 		return err
 	}
 	// There are no timers, and outputs go to no topic.
-	cfg.Watermark.Interval, cfg.InvalidTopic = 0, ""
+	cfg.Watermark.Interval = 0
+	cfg.InvalidTopic = ""
 	out := newPrinter(stdout)
 	p, err := pipeline.New(pipeline.Options{Spec: &cfg.Spec, Write: out.write})
 	if err != nil {
@@ -59,7 +60,8 @@ func Run(ctx context.Context, cfg config.Config, args []string, stdin io.Reader,
 	}
 
 	err = feed(ctx, &cfg, o, &liveInput{ctx: ctx, in: stdin, beforeRead: out.flush}, p, out)
-	if out.flush(); out.err != nil {
+	out.flush()
+	if out.err != nil {
 		return fmt.Errorf("cannot write the output: %w", out.err)
 	}
 	stopped := err != nil && errors.Is(err, ctx.Err())
@@ -99,7 +101,8 @@ func feed(ctx context.Context, cfg *config.Config, o options, stdin io.Reader, p
 		} else if err != nil {
 			return err
 		}
-		if out.line = entry.Line; entry.Invalid != nil {
+		out.line = entry.Line
+		if entry.Invalid != nil {
 			p.Reject(entry.Input, &entry.Record, entry.Invalid)
 		} else if err := take(ctx, cfg, p, entry); err != nil {
 			return fmt.Errorf("line %d: %w", entry.Line, err)
@@ -190,7 +193,8 @@ func (l *liveInput) Read(p []byte) (int, error) {
 	l.beforeRead()
 	var n int
 	var err error
-	done, into := make(chan struct{}), l.buffer[:min(len(p), len(l.buffer))]
+	done := make(chan struct{})
+	into := l.buffer[:min(len(p), len(l.buffer))]
 	go func() {
 		defer close(done)
 		n, err = l.in.Read(into)

@@ -60,7 +60,8 @@ func (c *command) readInputs(ctx context.Context, shardNumber int) error {
 
 func (c *command) readSessions(ctx context.Context, shardNumber int) error {
 	bare := c.cfg.Windows
-	if bare.Aggregates = nil; bare.Kind != windows.Session {
+	bare.Aggregates = nil
+	if bare.Kind != windows.Session {
 		return nil
 	}
 	engine, err := windows.NewEngine(bare)

@@ -21,7 +21,8 @@ type request struct {
 
 func parseArgs(job *spec.Spec, args []string) (r request, err error) {
 	flags := usage.NewFlags("reprocess --from TIME --to TIME [--yes]")
-	from, to := flags.String("from", "", ""), flags.String("to", "", "")
+	from := flags.String("from", "", "")
+	to := flags.String("to", "", "")
 	flags.BoolVar(&r.yes, "yes", false, "")
 	if _, err := flags.Parse(args, false); err != nil {
 		return r, err

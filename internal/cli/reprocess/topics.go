@@ -179,7 +179,9 @@ func (c *command) log(ctx context.Context, name string, ranges []kafka.Range) re
 	log.Read = func(extents []reprocess.Extent, take func(int, *event.Record) error) error {
 		var total, before int64
 		for i, e := range extents {
-			ranges[i].From, ranges[i].To, total = e.From, e.To, total+e.To-e.From
+			ranges[i].From = e.From
+			ranges[i].To = e.To
+			total = total + e.To - e.From
 		}
 		scanner := kafka.NewScanner(c.client, patience, ranges...)
 		defer scanner.Close()
@@ -188,7 +190,8 @@ func (c *command) log(ctx context.Context, name string, ranges []kafka.Range) re
 			if err != nil {
 				return err
 			} else if record == nil {
-				before, i = before+ranges[i].To-ranges[i].From, i+1
+				before = before + ranges[i].To - ranges[i].From
+				i++
 				continue
 			}
 			if err := c.cfg.Registry.Await(ctx, patience, func() error { return take(i, record) }); err != nil {

@@ -39,7 +39,8 @@ func TestNoOrderOfReadingLosesMoreThanATopicsReportSays(t *testing.T) {
 	var records []record
 	for i := range int64(240) {
 		partition, ms := int32(i%3), i*minute
-		if ms -= random.Int64N(3 * hour); partition == 0 {
+		ms -= random.Int64N(3 * hour)
+		if partition == 0 {
 			ms = max(i*minute-3*hour, -3*hour)
 		}
 		records = append(records, eventAt(partition, i*minute, ms))
@@ -82,7 +83,8 @@ func TestAFastClockIsNamedAndIsNoSilence(t *testing.T) {
 		var records []record
 		var startMs, fastMs int64 = 0, 36 * second
 		if c.future {
-			startMs, fastMs = time.Now().UnixMilli()-epochMs-minute, 9*minute
+			startMs = time.Now().UnixMilli() - epochMs - minute
+			fastMs = 9 * minute
 		}
 		for i := range int64(300) {
 			ms := startMs + i/3*c.lengthMs/100
@@ -119,7 +121,8 @@ func TestQueriesDecideWhatIsLate(t *testing.T) {
 	input := ""
 	for _, items := range [][]string{{`1,"ts":100`, `2,"ts":10`}, {`2,"ts":10`}, {}, {`3,"ts":20`, `4,"ts":30,"shop":"b"`, `5,"ts":"never"`}} {
 		for i, item := range items {
-			if items[i] = `{"id":` + item + `}`; !strings.Contains(item, "shop") {
+			items[i] = `{"id":` + item + `}`
+			if !strings.Contains(item, "shop") {
 				items[i] = `{"shop":"a","id":` + item + `}`
 			}
 		}

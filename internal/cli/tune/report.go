@@ -63,7 +63,8 @@ func (s *sample) report(ctx context.Context, lateShare float64) (*report, error)
 		return nil, err
 	}
 	r.Recommended = r.Trials[slices.IndexFunc(r.Trials, func(t *trial) bool { return t.Recommended })]
-	r.Events, r.Skipped = r.Events-r.Recommended.duplicates, r.Skipped+r.Recommended.duplicates
+	r.Events -= r.Recommended.duplicates
+	r.Skipped += r.Recommended.duplicates
 	r.Settings = map[string]string{
 		config.Prefix + "WATERMARK":            string(spec.Bounded),
 		config.Prefix + "MAX_OUT_OF_ORDERNESS": r.Recommended.Bound,

@@ -51,7 +51,8 @@ func (s *sample) hear(a *pipeline.Arrival) {
 		if heard.placed && (s.cfg.Windows.Kind == windows.Session || e.ID != nil) {
 			heard.key, heard.id = e.Key, e.ID
 		}
-		if s.heard = append(s.heard, heard); heard.placed {
+		s.heard = append(s.heard, heard)
+		if heard.placed {
 			s.counts.Aggregated++
 		}
 	}
@@ -65,7 +66,8 @@ func (s *sample) addPartition(topic string, partition int32) {
 
 // judge returns the arrivals of a record's events, valid until the next call.
 func (s *sample) judge(ctx context.Context, input int, r *event.Record) ([]arrival, error) {
-	if s.records++; ctx.Err() != nil {
+	s.records++
+	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	now := time.Now()
@@ -78,7 +80,8 @@ func (s *sample) judge(ctx context.Context, input int, r *event.Record) ([]arriv
 	p.Future += counts.Invalid[event.ReasonFuture]
 	s.counts.Add(counts)
 	if r.TimestampMs > 0 {
-		p.StepBackMs, p.writtenMs = max(p.StepBackMs, p.writtenMs-r.TimestampMs), max(p.writtenMs, r.TimestampMs)
+		p.StepBackMs = max(p.StepBackMs, p.writtenMs-r.TimestampMs)
+		p.writtenMs = max(p.writtenMs, r.TimestampMs)
 	}
 
 	clockMs := now.UnixMilli()
@@ -87,9 +90,11 @@ func (s *sample) judge(ctx context.Context, input int, r *event.Record) ([]arriv
 	}
 	for i := range s.heard {
 		a := &s.heard[i]
-		if a.input = input; a.timeMs > clockMs {
+		a.input = input
+		if a.timeMs > clockMs {
 			p.Ahead++
-			p.MaxAheadMs, a.ahead = max(p.MaxAheadMs, a.timeMs-clockMs), a.timeMs-clockMs > clockToleranceMs
+			p.MaxAheadMs = max(p.MaxAheadMs, a.timeMs-clockMs)
+			a.ahead = a.timeMs-clockMs > clockToleranceMs
 		}
 	}
 	return s.heard, nil

@@ -45,7 +45,8 @@ func (s *spool) add(a *arrival) error {
 		tag = ^tag
 	}
 	s.tail = wire.AppendSized(wire.AppendVarints(s.tail, tag, a.countedMs-s.lastMs, a.timeMs-a.countedMs), a.key)
-	s.tail, s.lastMs = wire.AppendNullable(s.tail, a.id), a.countedMs
+	s.tail = wire.AppendNullable(s.tail, a.id)
+	s.lastMs = a.countedMs
 	if len(s.tail) < s.chunkBytes {
 		return nil
 	}
@@ -63,7 +64,8 @@ func (s *spool) spill() (err error) {
 		_ = os.Remove(s.file.Name()) // Where an open file can be removed, not even a crash leaves it.
 	}
 	_, err = s.file.Write(s.tail)
-	s.chunks, s.tail = append(s.chunks, len(s.tail)), s.tail[:0]
+	s.chunks = append(s.chunks, len(s.tail))
+	s.tail = s.tail[:0]
 	return err
 }
 
@@ -73,7 +75,9 @@ func (s *spool) each(ctx context.Context, visit func(*arrival)) error {
 	decode := func(chunk []byte) {
 		for in := (wire.Reader{Data: chunk}); in.More(); visit(&a) {
 			tag := in.Varint()
-			a.input, a.joined, a.placed = int(max(tag, ^tag)>>1), max(tag, ^tag)&1 == 1, tag >= 0
+			a.input = int(max(tag, ^tag) >> 1)
+			a.joined = max(tag, ^tag)&1 == 1
+			a.placed = tag >= 0
 			a.countedMs += in.Varint()
 			a.timeMs = a.countedMs + in.Varint()
 			a.key, a.id = in.Sized(), in.Nullable()

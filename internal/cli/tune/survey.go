@@ -85,11 +85,13 @@ func (s *survey) add(a *arrival) {
 		s.firstMs = a.countedMs
 	}
 	if p.Events == 0 {
-		p.firstMs, p.joinedMs = a.countedMs, s.elapsedMs
+		p.firstMs = a.countedMs
+		p.joinedMs = s.elapsedMs
 	} else if !a.ahead {
 		s.elapsedMs += max(a.countedMs-s.leaderMs, 0)
 	}
-	p.newestMs, s.leaderMs = max(p.newestMs, a.countedMs), max(s.leaderMs, a.countedMs)
+	p.newestMs = max(p.newestMs, a.countedMs)
+	s.leaderMs = max(s.leaderMs, a.countedMs)
 	p.hear(s.elapsedMs)
 	p.Events++
 	// Looking at one partition an event costs the same however many there are.
@@ -118,7 +120,8 @@ func (s *survey) conclude() {
 		return
 	}
 	slices.SortStableFunc(heard, func(a, b *partition) int { return cmp.Compare(a.newestMs, b.newestMs) })
-	median, leader := heard[(len(heard)-1)/2], heard[len(heard)-1]
+	median := heard[(len(heard)-1)/2]
+	leader := heard[len(heard)-1]
 	stepBackMs := slices.MaxFunc(heard, func(a, b *partition) int { return cmp.Compare(a.StepBackMs, b.StepBackMs) }).StepBackMs
 	for _, p := range heard {
 		// A leader that began later by as much as it ends later has only another clock.
@@ -128,7 +131,9 @@ func (s *survey) conclude() {
 			p.SilenceMs = max(p.SilenceMs-stepBackMs, 0)
 		}
 		p.trail(s.leaderMs)
-		p.Disorder, p.Skew, p.LeadMs = p.disorder.spread(), p.skew.spread(), max(min(p.firstMs-median.firstMs, p.newestMs-median.newestMs), 0)
+		p.Disorder = p.disorder.spread()
+		p.Skew = p.skew.spread()
+		p.LeadMs = max(min(p.firstMs-median.firstMs, p.newestMs-median.newestMs), 0)
 	}
 }
 

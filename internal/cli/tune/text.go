@@ -143,7 +143,8 @@ func (p *partition) name() string {
 func scale(n, most, steps int64) int { return int((n*steps + most - 1) / max(most, 1)) }
 
 func sparkline(counts []int64) string {
-	levels, most := []rune("·▁▂▃▄▅▆▇█"), max(slices.Max(counts), 1)
+	levels := []rune("·▁▂▃▄▅▆▇█")
+	most := max(slices.Max(counts), 1)
 	var line []rune
 	for _, n := range counts {
 		line = append(line, levels[scale(n, most, 8)])

@@ -76,7 +76,8 @@ func (s *sample) findTails(ctx context.Context, client *kgo.Client, n int64) (ta
 			if r.From >= r.To {
 				empty++
 			} else {
-				tails, total = append(tails, r), total+r.To-r.From
+				tails = append(tails, r)
+				total = total + r.To - r.From
 			}
 		}
 	}

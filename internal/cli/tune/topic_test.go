@@ -33,9 +33,11 @@ func TestTopicGivesWhatItsFileGives(t *testing.T) {
 	}
 
 	cfg := load(t, "BROKERS="+c.BrokerList(), "INPUT_TOPIC="+topic, "TIME_FIELD=ts", "KEY_FIELDS=k", "WINDOW=session", "WINDOW_GAP=100ms")
-	got, want := measure(t, cfg, ""), measure(t, cfg, kcat(records), "--kcat", "-")
+	got := measure(t, cfg, "")
+	want := measure(t, cfg, kcat(records), "--kcat", "-")
 	for _, row := range want.Trials { // A topic has no one order.
-		row.Late, row.LateShare = row.Worst, row.WorstShare
+		row.Late = row.Worst
+		row.LateShare = row.WorstShare
 	}
 	if got.Records != want.Records || got.Disorder != want.Disorder || !reflect.DeepEqual(got.Trials, want.Trials) {
 		t.Errorf("the topic gives\n%s\nand its file\n%s", got.text(), want.text())

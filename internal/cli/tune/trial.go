@@ -57,7 +57,8 @@ func (s *sample) try(ctx context.Context, boundMs int64, percentile float64) (*t
 		tracker.Add()
 	}
 	job := spec.Spec{Windows: s.cfg.Windows, Query: spec.Query{DedupForMs: s.cfg.Query.DedupForMs}}
-	job.Windows.Aggregates, job.Event.DedupBy = nil, s.cfg.Event.DedupBy
+	job.Windows.Aggregates = nil
+	job.Event.DedupBy = s.cfg.Event.DedupBy
 	q, err := query.New(query.Options{Spec: &job, Inspect: func(*output.Result) bool { return true }})
 	if err != nil {
 		return nil, err
@@ -77,39 +78,51 @@ func (s *sample) try(ctx context.Context, boundMs int64, percentile float64) (*t
 		interleaves    = len(s.survey.partitions) > 1 && !job.Windows.PerPartition
 	)
 	place := func(a *arrival) {
-		e.Key, e.Stamp.TimeMs, e.OwnWatermarkMs = a.key, a.timeMs, tracker.Own(a.input)
-		fate, behind := q.Add(&e, a.id), a.timeMs < e.OwnWatermarkMs
+		e.Key = a.key
+		e.Stamp.TimeMs = a.timeMs
+		e.OwnWatermarkMs = tracker.Own(a.input)
+		fate := q.Add(&e, a.id)
+		behind := a.timeMs < e.OwnWatermarkMs
 		if fate == query.Duplicate {
 			t.duplicates++
 			return
 		}
-		placed, t.Behind, t.inOrder = placed+1, t.Behind+oneIf(behind), t.inOrder+oneIf(fate == query.Late)
+		placed++
+		t.Behind += oneIf(behind)
+		t.inOrder = t.inOrder + oneIf(fate == query.Late)
 		t.Worst += oneIf(fate == query.Late || interleaves && behind && edges.ClosesAtMs(a.timeMs) <= e.OwnWatermarkMs)
 	}
 	err = s.spool.each(ctx, func(a *arrival) {
 		if a.placed {
 			place(a)
 		}
-		if unobserved = append(unobserved, a.countedMs); a.joined {
+		unobserved = append(unobserved, a.countedMs)
+		if a.joined {
 			return
 		}
 		for _, ms := range unobserved {
 			tracker.Observe(a.input, watermark.Event{TimeMs: ms, MarkMs: watermark.None}, watermark.End)
 			leaderMs = max(leaderMs, ms)
 		}
-		if unobserved = unobserved[:0]; tracker.Watermark() > atMs {
+		unobserved = unobserved[:0]
+		if tracker.Watermark() > atMs {
 			atMs = tracker.Watermark()
 			q.Advance(atMs, leaderMs)
 		}
-		if seen++; seen%every == 0 && atMs != watermark.None {
+		seen++
+		if seen%every == 0 && atMs != watermark.None {
 			delay.add(leaderMs - atMs)
 		}
 	})
-	if t.Late = t.inOrder; s.unordered {
+	t.Late = t.inOrder
+	if s.unordered {
 		t.Late = t.Worst
 	}
 	share := func(n int64) float64 { return float64(n) / float64(placed) }
-	t.LateShare, t.WorstShare, t.BehindShare, t.Delay = share(t.Late), share(t.Worst), share(t.Behind), delay.spread()
+	t.LateShare = share(t.Late)
+	t.WorstShare = share(t.Worst)
+	t.BehindShare = share(t.Behind)
+	t.Delay = delay.spread()
 	return t, err
 }
 

@@ -42,7 +42,8 @@ func parseArgs(args []string) (options, error) {
 	})
 	flags.Func("late", "", func(s string) error {
 		percent, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(s, "%")), 64)
-		if o.lateShare = percent / 100; err == nil && percent >= 0 && percent < 100 {
+		o.lateShare = percent / 100
+		if err == nil && percent >= 0 && percent < 100 {
 			return nil
 		}
 		return errors.New("give a percentage from 0 to below 100, such as 0.1")

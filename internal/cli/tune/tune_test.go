@@ -239,7 +239,8 @@ func TestSpoolSpillsToAFileAndLeavesNone(t *testing.T) {
 	var want, got []arrival
 	for i := range 100 {
 		a := arrival{input: i % 3, countedMs: int64(i * i % 97), timeMs: int64(i), placed: i%4 > 0, joined: i%5 > 0, key: fmt.Append(nil, i)}
-		if want = append(want, a); s.add(&a) != nil {
+		want = append(want, a)
+		if s.add(&a) != nil {
 			t.Fatal("the spool failed")
 		}
 	}

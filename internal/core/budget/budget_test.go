@@ -92,7 +92,8 @@ func TestPausedPartitionsThatFillTheBudgetGiveWay(t *testing.T) {
 	b := newBroker(budget)
 	for range 6 {
 		l := b.add(1, 13<<20, 13<<20)
-		if b.serve(); !l.open() {
+		b.serve()
+		if !l.open() {
 			t.Fatal("a batch of 13 MiB cannot be read beside paused ones")
 		}
 		l.account.Pause()
@@ -108,7 +109,8 @@ func TestFinishedPartitionsAreNotFetched(t *testing.T) {
 	for range 200 {
 		b.add(1000, 16<<10, 1).account.SetFinished(true)
 	}
-	if b.drain(t, b.add(100, 16<<10, 1)); b.received != 100*16<<10 {
+	b.drain(t, b.add(100, 16<<10, 1))
+	if b.received != 100*16<<10 {
 		t.Fatalf("%d bytes were fetched", b.received)
 	}
 }
@@ -170,14 +172,16 @@ func TestMemoryIsBoundedAndAnyPartitionCanBeRead(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		budget := New[*log](DefaultBytes >> random.IntN(6))
 		brokers := []*broker{newBroker(budget), newBroker(budget), newBroker(budget)}
-		logs, homes := make([]*log, 1+random.IntN(40)), map[*log]*broker{}
+		logs := make([]*log, 1+random.IntN(40))
+		homes := map[*log]*broker{}
 		for i := range logs {
 			b := brokers[random.IntN(3)]
 			logs[i] = b.add(1+random.IntN(30), largest>>random.IntN(14), largest>>random.IntN(14))
 			homes[logs[i]] = b
 		}
 		for range 500 {
-			l, b := logs[random.IntN(len(logs))], brokers[random.IntN(3)]
+			l := logs[random.IntN(len(logs))]
+			b := brokers[random.IntN(3)]
 			switch random.IntN(8) {
 			case 0:
 				l.account.Pause()

@@ -108,8 +108,10 @@ func (p *Partition[T]) Assign(l *Lane[T]) {
 	if p.lane != nil {
 		p.lane.left = true
 	}
-	if p.lane, p.seat = l, (seat{}); l != nil {
-		p.seat.index, l.members = len(l.members), append(l.members, p)
+	p.lane, p.seat = l, (seat{})
+	if l != nil {
+		p.seat.index = len(l.members)
+		l.members = append(l.members, p)
 		p.Changed()
 	}
 }
@@ -120,7 +122,8 @@ func (l *Lane[T]) Next(now time.Duration, full bool) (fetch Fetch[T], ok bool) {
 	b := l.budget
 	if !b.hasRoom(l) {
 		if !l.waiting {
-			l.waiting, b.waitingLanes = true, append(b.waitingLanes, l)
+			l.waiting = true
+			b.waitingLanes = append(b.waitingLanes, l)
 		}
 		return fetch, false
 	}
@@ -161,14 +164,16 @@ func (l *Lane[T]) recount() {
 	for i, p := range l.members {
 		if p.lane == l && p.seat.index == i {
 			p.seat = seat{index: len(members), changed: true}
-			members, l.changed = append(members, p), append(l.changed, p)
+			members = append(members, p)
+			l.changed = append(l.changed, p)
 		}
 	}
 	l.members = members
 }
 
 func (l *Lane[T]) decide(p *Partition[T], now time.Duration) {
-	limit, after := 0, tally{leftOut: count(!p.finished)}
+	limit := 0
+	after := tally{leftOut: count(!p.finished)}
 	if p.wantsMore() {
 		// A limit must take a batch, or the partition is served only when it is first.
 		limit = min(max(l.budget.shareBytes(), powerAbove(p.batchBytes*3/2)), maxShareBytes)
@@ -187,7 +192,8 @@ func (l *Lane[T]) decide(p *Partition[T], now time.Duration) {
 func (l *Lane[T]) list(full bool) []Ask[T] {
 	l.asks = l.asks[:0]
 	for _, p := range l.changed {
-		if p.seat.changed = false; !full {
+		p.seat.changed = false
+		if !full {
 			l.asks = append(l.asks, Ask[T]{p.Owner, p.seat.limitBytes})
 		}
 	}
@@ -261,7 +267,8 @@ func (l *Lane[T]) Done(outcome Outcome) Rest {
 	b, f := l.budget, l.flight
 	b.flightBytes -= f.maxBytes
 	b.surplusBytes -= l.surplusBytes
-	if l.surplusBytes = 0; f.more {
+	l.surplusBytes = 0
+	if f.more {
 		l.surplusBytes = max(f.bytes-f.maxBytes, 0)
 	}
 	b.wake()

@@ -57,7 +57,8 @@ func (p *Partition[T]) Open(bytes int, needed bool) (granted bool) {
 	b := p.budget
 	granted = b.opened.grow(&p.opened, bytes, needed)
 	if needed && !granted && !p.waiting {
-		p.waiting, b.waitingReaders = true, append(b.waitingReaders, p)
+		p.waiting = true
+		b.waitingReaders = append(b.waitingReaders, p)
 	}
 	return granted
 }
@@ -80,7 +81,8 @@ func (p *Partition[T]) Resume() {
 // Crowded reports whether so much is paused that, if this partition were too,
 // half-read batches would soon be evicted and have to be fetched again.
 func (p *Partition[T]) Crowded() bool {
-	queued, opened := &p.budget.queued, &p.budget.opened
+	queued := &p.budget.queued
+	opened := &p.budget.opened
 	return queued.pausedBytes+p.queued.bytes > queued.limit/4*3 || opened.pausedBytes+p.opened.bytes > opened.limit/4*3
 }
 

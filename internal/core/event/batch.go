@@ -45,7 +45,10 @@ const valueSize = int(unsafe.Sizeof(aggregate.Value{}))
 
 // DecodeBatch fills a batch from records that were read at the wall time nowMs.
 func (d *Decoder) DecodeBatch(records []Record, nowMs int64, into *Batch) {
-	into.Records, into.Events, into.Blocked, into.ReadAtMs = nil, emptied(into.Events, maxBatchEvents), nil, nowMs
+	into.Records = nil
+	into.Events = emptied(into.Events, maxBatchEvents)
+	into.Blocked = nil
+	into.ReadAtMs = nowMs
 	into.text, into.values = emptied(into.text, maxBatchBytes), emptied(into.values, maxBatchBytes/valueSize)
 	// No event may move the watermark before every table is there, not even one that needs no row.
 	for _, l := range d.lookups {
@@ -60,12 +63,15 @@ func (d *Decoder) DecodeBatch(records []Record, nowMs int64, into *Batch) {
 		if bad == nil && wait == nil {
 			continue
 		}
-		if into.Events, into.Blocked = into.Events[:first], wait; wait != nil {
+		into.Events = into.Events[:first]
+		into.Blocked = wait
+		if wait != nil {
 			break
 		}
 		d.add(Bad, -1).Invalid = bad
 	}
-	into.Records, into.text = records[:d.place], d.arena.Bytes
+	into.Records = records[:d.place]
+	into.text = d.arena.Bytes
 	d.batch, d.arena.Bytes = nil, nil
 }
 
@@ -80,7 +86,11 @@ func (d *Decoder) add(kind Kind, item int32) *Event {
 	b.Events = b.Events[:n+1]
 	e := &b.Events[n]
 	*e = Event{}
-	e.Kind, e.Record, e.Item, e.TimeMs, e.MarkMs = kind, int32(d.place), item, watermark.None, watermark.None
+	e.Kind = kind
+	e.Record = int32(d.place)
+	e.Item = item
+	e.TimeMs = watermark.None
+	e.MarkMs = watermark.None
 	return e
 }
 

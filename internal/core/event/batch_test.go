@@ -37,7 +37,8 @@ func TestABatchOutlastsWhatItsDecoderReadsNext(t *testing.T) {
 
 func TestAForkLeavesWhatDependsOnOrderToTheOriginal(t *testing.T) {
 	d := must(NewDecoder(Options{KeyFields: fields("kafka:key")}))
-	fork, keyed := d.Fork(), Record{TimestampMs: 1, Key: []byte("k"), Value: []byte("{}")}
+	fork := d.Fork()
+	keyed := Record{TimestampMs: 1, Key: []byte("k"), Value: []byte("{}")}
 	if b := decode(fork, payload("{}"), keyed); len(b.Records) != 1 || len(b.Events) != 1 || !errors.Is(b.Blocked, format.ErrInTurn) {
 		t.Errorf("the first key of a topic tells how keys are written, but the fork gave %s", describeAll(fork, b))
 	}
@@ -92,7 +93,8 @@ func someRecords(doc func(*rand.Rand) string) (records []Record) {
 
 func TestDecodingDoesNotAllocate(t *testing.T) {
 	for _, w := range workloads {
-		d, records := must(NewDecoder(w.options)), someRecords(w.doc)
+		d := must(NewDecoder(w.options))
+		records := someRecords(w.doc)
 		b := decode(d, records...)
 		if allocs := testing.AllocsPerRun(5, func() { d.DecodeBatch(records, 0, b) }); allocs > 0 || b.Events[0].Kind != Data {
 			t.Errorf("%s: %v allocations a batch, which starts with %s", w.name, allocs, describe(d, &b.Events[0]))
@@ -103,7 +105,9 @@ func TestDecodingDoesNotAllocate(t *testing.T) {
 func BenchmarkDecodeBatch(b *testing.B) {
 	for _, w := range workloads {
 		b.Run(w.name, func(b *testing.B) {
-			d, records, batch := must(NewDecoder(w.options)), someRecords(w.doc), new(Batch)
+			d := must(NewDecoder(w.options))
+			records := someRecords(w.doc)
+			batch := new(Batch)
 			for b.Loop() {
 				d.DecodeBatch(records, 0, batch)
 			}

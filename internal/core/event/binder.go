@@ -79,7 +79,9 @@ type binder struct {
 }
 
 func (b *binder) init(o *Options) {
-	b.tree, b.aliases, b.selected = field.NewTree(&b.arena), map[string]*field.Scope{}, map[string]*field.Value{}
+	b.tree = field.NewTree(&b.arena)
+	b.aliases = map[string]*field.Scope{}
+	b.selected = map[string]*field.Value{}
 	b.compiler = expr.Compiler{Resolve: b.resolve, Arena: &b.arena, Zone: o.Zone, InputZone: o.InputZone}
 }
 
@@ -135,10 +137,14 @@ func (b *binder) resolve(leaf *expr.Expr) (v *field.Value, err error) {
 		named = named && (leaf.Field.Source == field.Header || leaf.Field.Source == field.Key)
 	} else {
 		var path string
-		if scope, path = b.locate(leaf.Field.Path); leaf.Selector != nil {
+		scope, path = b.locate(leaf.Field.Path)
+		if leaf.Selector != nil {
 			v, err = b.selector(scope, path, leaf)
-		} else if v = scope.Want(path); named {
-			b.noteIndex(scope, path)
+		} else {
+			v = scope.Want(path)
+			if named {
+				b.noteIndex(scope, path)
+			}
 		}
 	}
 	if named {
@@ -161,7 +167,9 @@ func (b *binder) outsideValue(name field.Name) *field.Value {
 
 // selector has the format pick a value while it goes through an array.
 func (b *binder) selector(scope *field.Scope, path string, leaf *expr.Expr) (*field.Value, error) {
-	c, outer, spelling := &b.compiler, b.element, scope.Root.Path+" "+leaf.Definition()
+	c := &b.compiler
+	outer := b.element
+	spelling := scope.Root.Path + " " + leaf.Definition()
 	if v := b.selected[spelling]; v != nil && outer == nil {
 		return v, nil
 	}

@@ -44,7 +44,8 @@ type Decoder struct {
 // NewDecoder fails if the options contradict each other or the local schema does not compile.
 func NewDecoder(o Options) (*Decoder, error) {
 	if o.Decode != nil {
-		o.Format, o.Framing = format.JSON, format.AnyFraming
+		o.Format = format.JSON
+		o.Framing = format.AnyFraming
 	}
 	d := compile(o)
 	if o.Format == format.Raw && len(d.inPayload) > 0 {
@@ -118,7 +119,8 @@ func (d *Decoder) readRecord(r *Record) (bad *Invalid, wait error) {
 	if err != nil {
 		return judge(err)
 	}
-	if d.hints, d.borrowed = Parsed, d.payload.Borrowed(); d.tree.Unread {
+	d.hints, d.borrowed = Parsed, d.payload.Borrowed()
+	if d.tree.Unread {
 		d.hints |= WholeArray
 	}
 	switch {
@@ -157,7 +159,8 @@ func (d *Decoder) readOutside(o *outside, r *Record) (wait error) {
 		}
 		v.SetText(key)
 	case field.Header:
-		if v.SetText(r.Header(o.Path)); !v.Present() {
+		v.SetText(r.Header(o.Path))
+		if !v.Present() {
 			v.Kind = field.Missing
 		}
 	case field.Topic:
@@ -169,7 +172,8 @@ func (d *Decoder) readOutside(o *outside, r *Record) (wait error) {
 	case field.Clock:
 		v.SetInt(d.batch.ReadAtMs, field.Millis)
 	default:
-		if v.SetInt(r.TimestampMs, field.Millis); r.TimestampMs <= 0 {
+		v.SetInt(r.TimestampMs, field.Millis)
+		if r.TimestampMs <= 0 {
 			v.Kind = field.Missing
 		}
 	}
@@ -187,17 +191,24 @@ func (d *Decoder) addEvent(item int32) (wait error) {
 			return wait
 		}
 	}
-	if e.Missing = d.missing() &^ unfound; bad == nil {
+	e.Missing = d.missing() &^ unfound
+	if bad == nil {
 		bad = d.readEvent(e)
 	}
 	if bad != nil {
-		e.Kind, e.Invalid, e.TimeMs, e.MarkMs, e.Key, e.ID = Bad, bad, watermark.None, watermark.None, nil, nil
+		e.Kind = Bad
+		e.Invalid = bad
+		e.TimeMs = watermark.None
+		e.MarkMs = watermark.None
+		e.Key = nil
+		e.ID = nil
 	}
 	if d.telltales.tell() {
 		e.Hints |= d.telltales.hints()
 	}
 	if d.compiler.ComparedUnlike {
-		e.Hints, d.compiler.ComparedUnlike = e.Hints|ComparedUnlike, false
+		e.Hints = e.Hints | ComparedUnlike
+		d.compiler.ComparedUnlike = false
 	}
 	return nil
 }
@@ -216,7 +227,8 @@ func (d *Decoder) readEvent(e *Event) (bad *Invalid) {
 		e.Hints |= d.timeHint(e.TimeMs)
 	}
 	if d.filter != nil {
-		if keep := d.filter(); d.compiler.Fault != nil {
+		keep := d.filter()
+		if d.compiler.Fault != nil {
 			return d.fault(inFilter)
 		} else if !keep {
 			e.Kind = Filtered

@@ -277,7 +277,8 @@ func TestIDsCompareAsKeysDo(t *testing.T) {
 		{[]string{"a"}, [][]string{{`{}`, `{"a":null}`}, {`{"a":1}`, `{"a":"1"}`}, {`{"a":""}`}, {`{"a":"null"}`}}},
 		{[]string{"a", "b"}, [][]string{{`{"a":1}`, `{"b":1}`}, {`{"a":1,"b":23}`, `{"b":"23","a":"1"}`}, {`{"a":12,"b":3}`}, {`{"a":"","b":""}`}}},
 	} {
-		d, groupOf := must(NewDecoder(Options{DedupBy: fields(c.by...)})), map[string]int{}
+		d := must(NewDecoder(Options{DedupBy: fields(c.by...)}))
+		groupOf := map[string]int{}
 		for group, docs := range c.groups {
 			for i, doc := range docs {
 				id := decode(d, payload(doc)).Events[0].ID

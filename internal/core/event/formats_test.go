@@ -94,7 +94,8 @@ func BenchmarkFormats(b *testing.B) {
 			var write func(string) Record
 			o.Options, write = inFormat(b, format.Format(f), schema)
 			const run = 256
-			random, records := rand.New(rand.NewPCG(1, 1)), make([]Record, 8*run)
+			random := rand.New(rand.NewPCG(1, 1))
+			records := make([]Record, 8*run)
 			for i := range records {
 				records[i] = write(fmt.Sprintf(`{"ts":%d,"user":"user-%06d","region":%q,"action":%q,"amount":%d.%02d,"latency_ms":%d,"trace":"%016x%016x"}`,
 					1773480413589+i, random.IntN(10_000), []string{"eu-central-1", "us-east-1", "ap-southeast-2"}[random.IntN(3)],
@@ -109,7 +110,8 @@ func BenchmarkFormats(b *testing.B) {
 			b.ReportAllocs()
 			b.ResetTimer()
 			for i := 0; i < b.N; i += run {
-				if d.DecodeBatch(records[i%len(records):][:run], 7, batch); batch.Events[run-1].Kind != Data {
+				d.DecodeBatch(records[i%len(records):][:run], 7, batch)
+				if batch.Events[run-1].Kind != Data {
 					b.Fatal(describeAll(d, batch))
 				}
 			}

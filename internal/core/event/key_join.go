@@ -13,7 +13,8 @@ func JoinKey(key []byte, columns []KeyColumn) []byte {
 	}
 	key = append(key, tagColumns)
 	for _, c := range columns {
-		if key = append(binary.AppendUvarint(key, uint64(len(c.Name))), c.Name...); c.Null {
+		key = append(binary.AppendUvarint(key, uint64(len(c.Name))), c.Name...)
+		if c.Null {
 			key = append(key, 0)
 		} else {
 			key = append(binary.AppendUvarint(key, uint64(len(c.Text))+1), c.Text...)

@@ -61,7 +61,8 @@ func (d *Decoder) lookUp(e *Event) (unfound uint64, bad *Invalid, wait error) {
 			continue
 		}
 		l.tree.Clear()
-		e.Hints, unfound = e.Hints|LookupMiss, unfound|l.bits
+		e.Hints = e.Hints | LookupMiss
+		unfound = unfound | l.bits
 	}
 	return unfound, bad, nil
 }
@@ -78,7 +79,8 @@ const (
 func packRow(row []byte, fields []*field.Value) []byte {
 	for _, v := range fields {
 		head := len(row)
-		if row = append(row, byte(v.Kind)); !v.Present() {
+		row = append(row, byte(v.Kind))
+		if !v.Present() {
 			continue
 		}
 		if v.Unit != field.Auto {
@@ -103,7 +105,8 @@ func unpackRow(row []byte, fields []*field.Value) {
 	in := wire.Reader{Data: row}
 	for _, v := range fields {
 		head := in.Byte()
-		if *v = (field.Value{Kind: field.Kind(head & packedKind), Binary: head&packedBinary != 0, Enum: head&packedEnum != 0}); !v.Present() {
+		*v = (field.Value{Kind: field.Kind(head & packedKind), Binary: head&packedBinary != 0, Enum: head&packedEnum != 0})
+		if !v.Present() {
 			continue
 		}
 		if head&packedUnit != 0 {

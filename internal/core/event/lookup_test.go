@@ -26,7 +26,8 @@ func TestLookup(t *testing.T) {
 		Lookups:   []Lookup{{On: value("c.ad"), As: "ad", Table: ads}, {On: value("lower(ad.team)"), As: "team", Table: teams}},
 		KeyFields: fields("team"), Values: aggregates(`sum(ad.bid * c.n), first(ad.tags[key == "k"].value)`),
 	}
-	d, r := must(NewDecoder(o)), payload(`{"clicks":[{"ad":5,"n":2},{"ad":"6","n":1},{"ad":7,"n":1},{},{"ad":[5]}]}`)
+	d := must(NewDecoder(o))
+	r := payload(`{"clicks":[{"ad":5,"n":2},{"ad":"6","n":1},{"ad":7,"n":1},{},{"ad":[5]}]}`)
 	reader := must(NewRowReader(o, 0))
 	ads["5"] = string(must(reader.ReadJSON([]byte(`{"bid":0.25,"team":"RED","tags":[{"key":"k","value":"v"}],"notes":"never named"}`))))
 	ads["6"] = string(must(reader.ReadJSON([]byte(`{"team":"blue"}`))))

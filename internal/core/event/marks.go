@@ -42,7 +42,8 @@ func (d *Decoder) readMarked(e *Event) (bad *Invalid) {
 		e.Kind = Marker
 		return nil
 	}
-	if e.TimeMs, bad = d.readTime(d.time, v); atEvent {
+	e.TimeMs, bad = d.readTime(d.time, v)
+	if atEvent {
 		e.MarkMs = e.TimeMs + 1
 	}
 	return bad
@@ -83,7 +84,8 @@ func (d *Decoder) upstreamMark(r *Record) *Invalid {
 	if e.MarkMs == times.MaxMs {
 		e.MarkMs = watermark.End
 	}
-	if v.SetText(r.Header(writerHeader)); v.Present() {
+	v.SetText(r.Header(writerHeader))
+	if v.Present() {
 		first, second, _ := strings.Cut(string(v.Text), "/")
 		e.Writer, _ = strconv.Atoi(first)
 		e.Writers, _ = strconv.Atoi(second)

@@ -44,7 +44,8 @@ func ParseStep(p expr.Parser, item string) (s Step, err error) {
 	for _, every := range []string{"[*]", "[]", ".*"} { // as JSONPath and jq write it
 		text = strings.TrimSuffix(text, every)
 	}
-	if s.As, s.Array = alias, expr.Of(field.Name{}); text != "$" && text != "." {
+	s.As, s.Array = alias, expr.Of(field.Name{})
+	if text != "$" && text != "." {
 		s.Array, err = p.Value(text)
 	}
 	if err == nil && strings.Contains(alias, ".") {
@@ -66,7 +67,8 @@ type step struct {
 
 func (b *binder) step(spec Step) *step {
 	s := &step{Step: spec}
-	if b.setting = inUnnest; spec.Array.IsField() && spec.Array.Field.Source == field.Payload {
+	b.setting = inUnnest
+	if spec.Array.IsField() && spec.Array.Field.Source == field.Payload {
 		scope, path := b.locate(spec.Array.Field.Path)
 		if s.list = scope.Each(path); !s.list.Unnest() {
 			b.err = cmp.Or(b.err, fmt.Errorf("UNNEST goes through %s twice", spec.Array))
@@ -129,7 +131,8 @@ func (w *walk) through(steps []*step) (bad *Invalid, wait error) {
 		return inUnnest.blame(field.Invalidf(ReasonValue, "%s is not an array, so UNNEST cannot go through it", s.Array.Subject())), nil
 	}
 	for i := 0; i < s.list.Len() && bad == nil && wait == nil; i++ {
-		if w.visits++; w.events == field.MaxElements || w.visits > field.MaxKeptValues || w.heldBytes() > w.mostBytes {
+		w.visits++
+		if w.events == field.MaxElements || w.visits > field.MaxKeptValues || w.heldBytes() > w.mostBytes {
 			return tooManyElements(), nil
 		}
 		s.list.Load(i)

@@ -69,7 +69,8 @@ func TestUnnestLimits(t *testing.T) {
 		}
 	}
 	d = must(NewDecoder(Options{Unnest: steps("a as x, b as y")}))
-	full, over := payload(`{"a":`+list(500)+`,"b":`+list(500)+"}"), payload(`{"a":`+list(500)+`,"b":`+list(501)+"}")
+	full := payload(`{"a":` + list(500) + `,"b":` + list(500) + "}")
+	over := payload(`{"a":` + list(500) + `,"b":` + list(501) + "}")
 	if b := decode(d, full, full); len(b.Events) != field.MaxElements || len(b.Records) != 1 || b.Blocked != nil {
 		t.Errorf("a record at the limit should fill its batch, which has %d events of %d records", len(b.Events), len(b.Records))
 	}

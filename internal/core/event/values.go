@@ -36,7 +36,8 @@ func (b *binder) valueReaders(values []ValueSpec) (readers []valueReader) {
 		field, where string
 		want         aggregate.Want
 	}
-	first, numeric := map[spelling]int{}, map[string]bool{}
+	first := map[spelling]int{}
+	numeric := map[string]bool{}
 	for _, s := range specs {
 		numeric[s.Field.String()] = numeric[s.Field.String()] || s.Want == aggregate.WantNumber
 	}
@@ -46,7 +47,8 @@ func (b *binder) valueReaders(values []ValueSpec) (readers []valueReader) {
 			readers = append(readers, valueReader{same: same})
 			continue
 		}
-		first[spelt], b.compiler.Optional = i, s.Where != nil
+		first[spelt] = i
+		b.compiler.Optional = s.Where != nil
 		r := valueReader{
 			from: b.operand(s.Field, inAggregates), want: s.Want, where: b.condition(s.Where, inWhere),
 			numeric: numeric[spelt.field], ranks: i >= len(values), same: -1,
@@ -62,7 +64,8 @@ func (b *binder) valueReaders(values []ValueSpec) (readers []valueReader) {
 
 func (d *Decoder) readValues(e *Event) *Invalid {
 	b, readers := d.batch, d.values
-	first, end := len(b.values), len(b.values)+len(readers)
+	first := len(b.values)
+	end := len(b.values) + len(readers)
 	if end > cap(b.values) {
 		b.values = slices.Grow(b.values, len(readers))
 	}
@@ -86,7 +89,8 @@ func (d *Decoder) readValues(e *Event) *Invalid {
 			}
 		}
 		if r.where != nil {
-			if holds := r.where(); d.compiler.Fault != nil {
+			holds := r.where()
+			if d.compiler.Fault != nil {
 				return d.fault(inWhere)
 			} else if !holds {
 				*into = aggregate.Value{}

@@ -34,7 +34,8 @@ func (w Wanted) Respelled(seen []string) string {
 		return isNumber || slices.Contains(seen, part)
 	}
 	// spelt[i] is the text before an operator at i, with spaces.
-	name, spelt := w.Field, make([]string, len(w.Field)+1)
+	name := w.Field
+	spelt := make([]string, len(w.Field)+1)
 	for end := 1; end <= len(name); end++ {
 		if end < len(name) && strings.IndexByte("+-/", name[end]) < 0 {
 			continue
@@ -69,7 +70,8 @@ func (b *binder) want(name string, scope *field.Scope, v *field.Value) (bit uint
 	w := wanted{Wanted{name, b.setting.name, b.compiler.Optional}, scope, v, b.compiler.Unless}
 	for i := range b.wanted {
 		if old := &b.wanted[i]; old.value == v && old.Setting == w.Setting {
-			if old.Optional = old.Optional && w.Optional; w.unless == nil {
+			old.Optional = old.Optional && w.Optional
+			if w.unless == nil {
 				old.unless = nil
 			}
 			return 1 << i

@@ -86,7 +86,8 @@ func needsField(function string) error {
 func (r *reader) aggregate() (*Expr, error) {
 	start := r.lexer
 	r.at += wordLength(r.rest())
-	function, inside := strings.ToLower(r.text[start.at:r.at]), ""
+	function := strings.ToLower(r.text[start.at:r.at])
+	inside := ""
 	if r.accept("(") {
 		// A member's name may hold anything, even a lone quote, so the arguments are cut out before they are read.
 		rest := r.rest()
@@ -100,7 +101,8 @@ func (r *reader) aggregate() (*Expr, error) {
 		if end < 0 {
 			return nil, start.errorf("a closing parenthesis is missing for the call; the form is FUNCTION(FIELD)")
 		}
-		inside, r.at = strings.TrimSpace(rest[:end]), r.at+end+1
+		inside = strings.TrimSpace(rest[:end])
+		r.at = r.at + end + 1
 	}
 	a, err := r.newAggregate(function, inside)
 	if err != nil {
@@ -123,7 +125,8 @@ func (p Parser) newAggregate(function, inside string) (*Aggregate, error) {
 		if function != "count" {
 			return nil, fmt.Errorf("only count takes distinct, so %s(%s) cannot be had; DEDUP_BY drops repeated events", function, inside)
 		}
-		function, inside = "distinct", distinctPattern.ReplaceAllString(inside, "$1")
+		function = "distinct"
+		inside = distinctPattern.ReplaceAllString(inside, "$1")
 	}
 	if known, ok := aggregateSynonyms[function]; ok {
 		function = known
@@ -134,7 +137,8 @@ func (p Parser) newAggregate(function, inside string) (*Aggregate, error) {
 	a := &Aggregate{function: function, Spec: aggregate.Spec{Kind: aggregateKinds[function]}}
 	if rank := quantilePattern.FindStringSubmatch(function); rank != nil {
 		share, _ := new(big.Rat).SetString(rank[1]) // The pattern has checked it.
-		a.function, a.Spec.Kind = "p"+strings.TrimSuffix(strings.TrimRight(share.FloatString(9), "0"), "."), aggregate.Quantile
+		a.function = "p" + strings.TrimSuffix(strings.TrimRight(share.FloatString(9), "0"), ".")
+		a.Spec.Kind = aggregate.Quantile
 		if a.Spec.Quantile, _ = share.Quo(share, big.NewRat(100, 1)).Float64(); a.Spec.Quantile > 1 {
 			return nil, fmt.Errorf("a quantile is at most p100, not %s; write decimals with a point, as in p99.9", function)
 		}

@@ -28,7 +28,8 @@ func operator(op op) *Function {
 }
 
 func binary(op op, small func(a, b decimal) (decimal, bool), large func(z, a, b *big.Rat) *big.Rat) *Function {
-	divides, shifts := op == "/" || op == "%", op == "+" || op == "-"
+	divides := op == "/" || op == "%"
+	shifts := op == "+" || op == "-"
 	return ofNumbers(2, 2, func(c *Call) (err error) {
 		a, b := &c.Args[0], &c.Args[1]
 		if divides && b.Binary && b.Coef == 0 {
@@ -101,7 +102,8 @@ func fraction(v *field.Value) *big.Rat {
 
 // cut returns the magnitude of x in units of 10^-places, and whether the rest is none, or half a unit or more.
 func cut(x *big.Rat, places int) (q *big.Int, exact, half bool) {
-	top, bottom := new(big.Int).Abs(x.Num()), new(big.Int).Set(x.Denom())
+	top := new(big.Int).Abs(x.Num())
+	bottom := new(big.Int).Set(x.Denom())
 	factor := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(max(places, -places))), nil)
 	if places < 0 {
 		bottom.Mul(bottom, factor)

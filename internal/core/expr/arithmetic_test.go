@@ -69,7 +69,8 @@ func TestArithmeticAgainstFractions(t *testing.T) {
 		"least(a, b)":  func(_, a, b *rat) *rat { return map[bool]*rat{true: a, false: b}[a.Cmp(b) < 0] },
 	}
 	for text, want := range exact {
-		e, r := must(Parser{}.Value(text)), rand.New(rand.NewPCG(1, 2))
+		e := must(Parser{}.Value(text))
+		r := rand.New(rand.NewPCG(1, 2))
 		for range 3000 {
 			a, b := someNumber(r), someNumber(r)
 			got := evaluate(e, fmt.Sprintf(`{"a":%s,"b":"%s"}`, a, b))
@@ -79,7 +80,8 @@ func TestArithmeticAgainstFractions(t *testing.T) {
 				}
 				continue
 			}
-			x, y := want(new(rat), rational(a), rational(b)), rational(got)
+			x := want(new(rat), rational(a), rational(b))
+			y := rational(got)
 			allowed := new(rat)
 			if _, ends := x.FloatPrec(); !ends {
 				allowed.Mul(allowed.Abs(x), rational("1e-16"))
@@ -92,7 +94,8 @@ func TestArithmeticAgainstFractions(t *testing.T) {
 }
 
 func TestEqualQuotientsAreEqual(t *testing.T) {
-	plain, scaled := must(Parser{}.Value("a / b")), must(Parser{}.Value("(a * c) / (b * c)"))
+	plain := must(Parser{}.Value("a / b"))
+	scaled := must(Parser{}.Value("(a * c) / (b * c)"))
 	r := rand.New(rand.NewPCG(1, 2))
 	for range 5000 {
 		event := fmt.Sprintf(`{"a":%s,"b":%s,"c":%d}`, someNumber(r), someNumber(r), 1+r.Uint64()>>(1+r.IntN(63)))

@@ -101,7 +101,8 @@ func (c *Compiler) shortest(value func() *field.Value) func() *field.Value {
 		if v.Kind != field.Number || v.Binary {
 			return v
 		}
-		if *number = *v; !toNumber(number, c.Arena) {
+		*number = *v
+		if !toNumber(number, c.Arena) {
 			return v
 		}
 		return number
@@ -117,10 +118,12 @@ func (c *Compiler) optional(e *Expr) func() *field.Value {
 
 func (c *Compiler) leaf(e *Expr) func() *field.Value {
 	v, err := c.Resolve(e)
-	if c.err = cmp.Or(c.err, err); e.Selector == nil {
+	c.err = cmp.Or(c.err, err)
+	if e.Selector == nil {
 		return func() *field.Value { return v }
 	}
-	blame, null := c.blame(e), &field.Value{Kind: field.Null}
+	blame := c.blame(e)
+	null := &field.Value{Kind: field.Null}
 	return func() *field.Value {
 		if v.Kind != field.Fault {
 			return v
@@ -189,7 +192,8 @@ func (c *Compiler) call(e *Expr) func() *field.Value {
 		takes field.Kind
 		blame blame
 	}
-	f, args := e.function, make([]argument, len(e.args))
+	f := e.function
+	args := make([]argument, len(e.args))
 	for i, arg := range e.args {
 		args[i] = argument{c.value(arg), f.takes(i), c.blame(arg)}
 	}
@@ -203,10 +207,12 @@ func (c *Compiler) call(e *Expr) func() *field.Value {
 		complete := true
 		for i := range args {
 			v := args[i].value()
-			if call.Args[i] = *v; !v.Present() {
+			call.Args[i] = *v
+			if !v.Present() {
 				complete = false
 			} else if cause := convert(&call.Args[i], args[i].takes, c.Arena); cause != "" || !call.Args[i].Present() {
-				if complete = false; cause != "" {
+				complete = false
+				if cause != "" {
 					args[i].blame(v, cause)
 				}
 			}
@@ -215,7 +221,8 @@ func (c *Compiler) call(e *Expr) func() *field.Value {
 			return &call.Result
 		}
 		if err := f.Call(call); err != nil {
-			if call.Result.Set(field.Null, nil); call.times != nil {
+			call.Result.Set(field.Null, nil)
+			if call.times != nil {
 				args[0].blame(&call.Args[0], err.Error())
 			}
 			blame(&call.Result, err.Error())
@@ -283,7 +290,9 @@ func (c *Compiler) test(e *Expr) func() bool {
 	if left.literal.Kind == field.Null || right.literal.Kind == field.Null {
 		compile = c.optional
 	}
-	a, b, holds := compile(left), compile(right), c.comparison(left, e.op, right)
+	a := compile(left)
+	b := compile(right)
+	holds := c.comparison(left, e.op, right)
 	return func() bool { return holds(a(), b()) }
 }
 
@@ -308,7 +317,8 @@ func (c *Compiler) membership(e *Expr) func() bool {
 	var terms []func() bool
 	left := c.value(e.args[0])
 	for _, arg := range e.args[1:] {
-		item, holds := c.value(arg), c.comparison(e.args[0], op, arg)
+		item := c.value(arg)
+		holds := c.comparison(e.args[0], op, arg)
 		terms = append(terms, func() bool { return holds(v, item()) })
 	}
 	holds := firstThatIs(e.op == opIn, terms)
@@ -319,7 +329,8 @@ func (c *Compiler) membership(e *Expr) func() bool {
 }
 
 func (c *Compiler) textTest(e *Expr, holds func(s, part []byte) bool) func() bool {
-	left, right := c.value(e.args[0]), c.value(e.args[1])
+	left := c.value(e.args[0])
+	right := c.value(e.args[1])
 	return func() bool {
 		a, b := left(), right()
 		return a.Present() && b.Present() && holds(a.Bytes(c.Arena), b.Bytes(c.Arena))
@@ -334,7 +345,8 @@ func (c *Compiler) comparison(left *Expr, op op, right *Expr) func(a, b *field.V
 	is := func(ops ...string) bool { return slices.Contains(ops, string(op)) }
 	holdsFor := [3]bool{is("!=", "<", "<="), is("==", "<=", ">="), is("!=", ">", ">=")}
 	constant, isConstant := right.literal.Number()
-	blameLeft, blameRight := c.blame(left), c.blame(right)
+	blameLeft := c.blame(left)
+	blameRight := c.blame(right)
 	return func(a, b *field.Value) bool {
 		numeric := a.Kind == field.Number || b.Kind == field.Number
 		if !a.Present() || !b.Present() || (numeric && (a.Blank() || b.Blank())) {

@@ -119,7 +119,8 @@ func (d decimal) times(b decimal) (decimal, bool) {
 	coef, ok := product(d.coef, b.coef)
 	// The zeros of a factor such as 100 only move the point.
 	for !ok && scale > 0 && (d.coef%10 == 0 || b.coef%10 == 0) {
-		if scale--; d.coef%10 == 0 {
+		scale--
+		if d.coef%10 == 0 {
 			d.coef /= 10
 		} else {
 			b.coef /= 10
@@ -198,7 +199,8 @@ func (d decimal) rounded(places int, away direction) (decimal, bool) {
 		return d, false
 	}
 	unit := pow10[d.scale-places]
-	q, rest := magnitude(d.coef)/unit, magnitude(d.coef)%unit
+	q := magnitude(d.coef) / unit
+	rest := magnitude(d.coef) % unit
 	if rest != 0 && away(d.coef < 0, rest >= unit-rest) {
 		q++
 	}

@@ -139,7 +139,8 @@ func (e *Expr) Type(leaf func(*Expr) field.Kind) field.Kind {
 		if e.isChoiceOn(i) {
 			continue
 		}
-		if k := arg.Type(leaf); kind == field.Null {
+		k := arg.Type(leaf)
+		if kind == field.Null {
 			kind = k
 		} else if k != kind && k != field.Null {
 			return field.Missing

@@ -207,7 +207,8 @@ func splitPart(c *Call) error {
 	}
 	for more := true; more && n > 0; n-- {
 		var part []byte
-		if part, s, more = bytes.Cut(s, separator); n == 1 {
+		part, s, more = bytes.Cut(s, separator)
+		if n == 1 {
 			c.Result.Set(field.Text, part)
 		}
 	}

@@ -177,7 +177,8 @@ func outside(s string, visit func(at int, r rune, depth int) bool) {
 		case escaped:
 			escaped = false
 		case quote != 0:
-			if escaped = r == '\\' && quote != '`'; r == quote {
+			escaped = r == '\\' && quote != '`'
+			if r == quote {
 				quote = 0
 			}
 		case opens || r == '`':

@@ -76,7 +76,8 @@ func (r *reader) chain(op op, word string, next func() (*Expr, error)) (*Expr, e
 		if term, err = r.asCondition(term, err); err != nil {
 			return nil, err
 		}
-		if e.args = append(e.args, term); !r.accept(string(op), word) {
+		e.args = append(e.args, term)
+		if !r.accept(string(op), word) {
 			return e, nil
 		}
 		term, err = next()
@@ -240,7 +241,8 @@ func (r *reader) operand() (*Expr, error) {
 	case after.sees("(") || (r.aggregates && strings.EqualFold(word, "count") && after.sees("where")):
 		return r.call(strings.ToLower(word))
 	}
-	if r.lexer = after; word == "$" && strings.HasPrefix(r.text[r.at:], "[") {
+	r.lexer = after
+	if word == "$" && strings.HasPrefix(r.text[r.at:], "[") {
 		return r.selected(field.Name{})
 	}
 	return r.selected(e.Field)

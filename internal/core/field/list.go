@@ -35,7 +35,8 @@ func (l *List) Unnest() bool {
 	if l.span != nil {
 		return false
 	}
-	l.span, l.tree.unnested = l.parent.NewValue(), append(l.tree.unnested, l)
+	l.span = l.parent.NewValue()
+	l.tree.unnested = append(l.tree.unnested, l)
 	return true
 }
 

@@ -45,7 +45,10 @@ func (t *Tree) Clear() {
 	for _, l := range t.unnested {
 		l.rows = l.rows[:0]
 	}
-	t.kept, t.Overflowed, t.Tombstone, t.Unread = 0, false, false, false
+	t.kept = 0
+	t.Overflowed = false
+	t.Tombstone = false
+	t.Unread = false
 }
 
 // A Node is a wanted path or a prefix of one.
@@ -91,7 +94,12 @@ func (t *Tree) add(path string) *Node {
 
 func (s *Scope) clear() {
 	for _, v := range s.Values {
-		v.Scale, v.Binary, v.Enum, v.Kind, v.Unit, v.Depth = 0, false, false, Missing, Auto, 0 // one store
+		v.Scale = 0
+		v.Binary = false
+		v.Enum = false
+		v.Kind = Missing
+		v.Unit = Auto
+		v.Depth = 0 // one store
 	}
 }
 
@@ -106,7 +114,8 @@ func (s *Scope) NewValue() *Value {
 func (s *Scope) Want(path string) *Value {
 	n := s.node(path)
 	if n.Into == nil {
-		n.Into, s.Wanted = s.NewValue(), append(s.Wanted, n)
+		n.Into = s.NewValue()
+		s.Wanted = append(s.Wanted, n)
 	}
 	return n.Into
 }

@@ -73,37 +73,55 @@ func (v *Value) Claim(depth uint16) bool {
 
 // Set gives v a kind, and the Text that goes with it.
 func (v *Value) Set(kind Kind, text []byte) {
-	v.Text, v.Binary, v.Enum, v.Kind, v.Unit = text, false, false, kind, Auto
+	v.Text = text
+	v.Binary = false
+	v.Enum = false
+	v.Kind = kind
+	v.Unit = Auto
 }
 
 // SetText makes v a string, or null if b is nil.
 func (v *Value) SetText(b []byte) {
-	if v.Set(Text, b); b == nil {
+	v.Set(Text, b)
+	if b == nil {
 		v.Kind = Null
 	}
 }
 
 // SetDecimal makes v the number coef / 10^scale, for a scale of 0 to aggregate.MaxPlaces.
 func (v *Value) SetDecimal(coef int64, scale int) {
-	v.Coef, v.Scale, v.Binary, v.Enum, v.Kind, v.Unit = coef, int16(scale), true, false, Number, Auto
+	v.Coef = coef
+	v.Scale = int16(scale)
+	v.Binary = true
+	v.Enum = false
+	v.Kind = Number
+	v.Unit = Auto
 }
 
 // SetInt makes v a whole number, which is a time unless unit is Auto.
 func (v *Value) SetInt(n int64, unit Unit) {
-	v.Coef, v.Scale, v.Binary, v.Enum, v.Kind, v.Unit = n, 0, true, false, Number, unit
+	v.Coef = n
+	v.Scale = 0
+	v.Binary = true
+	v.Enum = false
+	v.Kind = Number
+	v.Unit = unit
 }
 
 // SetEnum makes v the name of a Protobuf enum's value, which compares with its number too.
 func (v *Value) SetEnum(name []byte, number int64) {
 	v.Set(Text, name)
-	v.Coef, v.Scale, v.Enum = number, 0, true
+	v.Coef = number
+	v.Scale = 0
+	v.Enum = true
 }
 
 var trueText, falseText = []byte("true"), []byte("false")
 
 // SetBool makes v true or false.
 func (v *Value) SetBool(b bool) {
-	if v.Set(Bool, falseText); b {
+	v.Set(Bool, falseText)
+	if b {
 		v.Text = trueText
 	}
 }

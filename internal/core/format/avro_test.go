@@ -65,7 +65,8 @@ func (m *avroMaker) sample(depth int) avroSample {
 	case 10:
 		item := m.sample(depth + 1)
 		return avroSample{`{"type":"array","items":` + item.schema + `}`, func() (any, string) {
-			values, texts := make([]any, m.IntN(4)), []string{}
+			values := make([]any, m.IntN(4))
+			texts := []string{}
 			for i := range values {
 				var text string
 				values[i], text = item.value()
@@ -98,7 +99,8 @@ func (m *avroMaker) sample(depth int) avroSample {
 }
 
 func (m *avroMaker) record(depth int) avroSample {
-	samples, fields := make([]avroSample, 1+m.IntN(5)), []string{}
+	samples := make([]avroSample, 1+m.IntN(5))
+	fields := []string{}
 	for i := range samples {
 		samples[i] = m.sample(depth + 1)
 		fields = append(fields, fmt.Sprintf(`{"name":"f%d","type":%s}`, i, samples[i].schema))
@@ -118,7 +120,8 @@ func TestAvroAgreesWithTheReferenceLibrary(t *testing.T) {
 	for seed := range uint64(300) {
 		m := avroMaker{Rand: rand.New(rand.NewPCG(seed, 1))}
 		sample := m.record(0)
-		writer, o := must(reference.Parse(sample.schema)), local(Avro, sample.schema)
+		writer := must(reference.Parse(sample.schema))
+		o := local(Avro, sample.schema)
 		o.Framing = NoFraming
 		bare := must(New(o))
 		o.Framing = SingleObject

@@ -42,7 +42,8 @@ func (s *Shared) topic(name string) *topic {
 	if t == nil {
 		t = &topic{name: name}
 		if name != "" {
-			t.valueSubject, t.keySubject = name+"-value", name+"-key"
+			t.valueSubject = name + "-value"
+			t.keySubject = name + "-key"
 		}
 		s.topics[name] = t
 	}

@@ -71,14 +71,17 @@ func cutFrame(framing Framing, b []byte) (f frame, ok bool) {
 	case NoFraming:
 		ok = true
 	case Confluent, Apicurio:
-		size, ok = idFrameSize, len(b) >= idFrameSize && b[0] == 0
+		size = idFrameSize
+		ok = len(b) >= idFrameSize && b[0] == 0
 		if ok && framing == Apicurio && len(b) >= longIDFrameSize && frameNumber(b) == 0 {
 			size = longIDFrameSize
 		}
 	case Glue:
-		size, ok = glueFrameSize, len(b) >= glueFrameSize && b[0] == glueVersion && (b[1] == 0 || b[1] == glueZlib)
+		size = glueFrameSize
+		ok = len(b) >= glueFrameSize && b[0] == glueVersion && (b[1] == 0 || b[1] == glueZlib)
 	case SingleObject:
-		size, ok = objectFrameSize, len(b) >= objectFrameSize && b[0] == 0xC3 && b[1] == 1
+		size = objectFrameSize
+		ok = len(b) >= objectFrameSize && b[0] == 0xC3 && b[1] == 1
 	case Delimited:
 		var length uint64
 		length, size = binary.Uvarint(b)
@@ -92,7 +95,9 @@ func cutFrame(framing Framing, b []byte) (f frame, ok bool) {
 
 // frames lists the ways in which a value may be framed, as far as its first bytes tell.
 func (r *Reader) frames(rec *record.Record) []frame {
-	o, b, frames := &r.options, rec.Value, r.found[:0]
+	o := &r.options
+	b := rec.Value
+	frames := r.found[:0]
 	if len(rec.Headers) > 0 {
 		if f, ok := headerFrame(rec.Header(valueSchemaHeader), b); ok && (o.Framing == AnyFraming || o.Framing == Confluent) {
 			return append(frames, f)

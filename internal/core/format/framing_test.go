@@ -163,7 +163,8 @@ func TestARecordThatReadsTwoWaysFollowsItsTopic(t *testing.T) {
 
 func TestAReaderAheadNeitherLearnsNorJudges(t *testing.T) {
 	s := must(New(local(Avro, twoWaySchema)))
-	ahead, inTurn := newProbe(s, "v"), newProbe(s, "v")
+	ahead := newProbe(s, "v")
+	inTurn := newProbe(s, "v")
 	ahead.Ahead = true
 	later := showError(ErrInTurn)
 	expect(t, "first of its framing", ahead.read(bareOnly), later)
@@ -302,7 +303,8 @@ func TestAKeyThatReadsTwoWaysFollowsItsTopic(t *testing.T) {
 
 func TestALargeIDIsBelievedBesideAnother(t *testing.T) {
 	const large = 1 << 30
-	key, registry := framed(large, "\x02a"), &shelf{schemas: map[string]Schema{fmt.Sprint(large): {Format: Avro, Text: `"string"`}}}
+	key := framed(large, "\x02a")
+	registry := &shelf{schemas: map[string]Schema{fmt.Sprint(large): {Format: Avro, Text: `"string"`}}}
 	for value, want := range map[string]string{"{}": key, framed(1, "{}"): key, framed(large+1, "{}"): "a"} {
 		got := must(newProbe(must(New(Options{Registry: registry}))).Key(&record.Record{Key: []byte(key), Value: []byte(value)}))
 		expect(t, fmt.Sprintf("beside %q", value), string(got), want)

@@ -37,7 +37,8 @@ type probe struct {
 }
 
 func newProbe(s *Shared, paths ...string) *probe {
-	tree, p := field.NewTree(new(field.Arena)), new(probe)
+	tree := field.NewTree(new(field.Arena))
+	p := new(probe)
 	for _, path := range paths {
 		p.values = append(p.values, tree.Want(path))
 	}
@@ -185,8 +186,10 @@ func agree(t *testing.T, random *rand.Rand, s *Shared, payload []byte, document 
 	must(0, json.Unmarshal([]byte(document), &parsed))
 	for range 2 {
 		w := wishFor(random, parsed)
-		ours, theirs := field.NewTree(new(field.Arena)), field.NewTree(new(field.Arena))
-		got, want := w.plant(&ours.Scope), w.plant(&theirs.Scope)
+		ours := field.NewTree(new(field.Arena))
+		theirs := field.NewTree(new(field.Arena))
+		got := w.plant(&ours.Scope)
+		want := w.plant(&theirs.Scope)
 		must(0, s.NewReader(ours).Fill(&record.Record{Value: payload}))
 		jsonscan.New(theirs).Fill(theirs.Root, []byte(document))
 		if !slices.EqualFunc(got(), want(), func(a, b field.Value) bool {

@@ -51,7 +51,8 @@ var uuidGroups = [...]int{4, 2, 2, 2, 6}
 
 func appendUUID(text, raw []byte) []byte {
 	for _, size := range uuidGroups {
-		text, raw = append(hex.AppendEncode(text, raw[:size]), '-'), raw[size:]
+		text = append(hex.AppendEncode(text, raw[:size]), '-')
+		raw = raw[size:]
 	}
 	return text[:len(text)-1]
 }

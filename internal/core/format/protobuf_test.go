@@ -173,8 +173,10 @@ func TestProtobufAgreesWithTheReferenceLibrary(t *testing.T) {
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 2))
 		schema := someProto(random)
-		descriptor, o := describe(t, schema), local(Protobuf, schema)
-		if o.Framing = NoFraming; seed%4 == 0 {
+		descriptor := describe(t, schema)
+		o := local(Protobuf, schema)
+		o.Framing = NoFraming
+		if seed%4 == 0 {
 			o.Schema.Text = base64.StdEncoding.EncodeToString(must(proto.Marshal(protodesc.ToFileDescriptorProto(descriptor.ParentFile()))))
 		}
 		s := must(New(o))
@@ -189,7 +191,8 @@ func TestProtobufAgreesWithTheReferenceLibrary(t *testing.T) {
 		for i := 0; i < 10 && len(payload) > 0 && !strings.HasPrefix(schema, "edition"); i++ {
 			damaged := slices.Clone(payload)
 			damaged[random.IntN(len(damaged))] = byte(random.Uint32())
-			got, err := newProbe(s).read(string(damaged)), proto.Unmarshal(damaged, dynamicpb.NewMessage(descriptor))
+			got := newProbe(s).read(string(damaged))
+			err := proto.Unmarshal(damaged, dynamicpb.NewMessage(descriptor))
 			if (got == "") != (err == nil) {
 				t.Fatalf("%x with\n%s\ngives %q, but the library %v", damaged, schema, got, err)
 			}
@@ -277,12 +280,14 @@ func TestProtobufSchemasAsRegistriesTakeThem(t *testing.T) {
 			try(schema, want)
 		}
 	}
-	imports, fields := `import "confluent/type/variant.proto"; `, "confluent.type.Variant a = 1; "
+	imports := `import "confluent/type/variant.proto"; `
+	fields := "confluent.type.Variant a = 1; "
 	for i, pair := range strings.Fields(`calendar_period:CalendarPeriod color:Color date:Date datetime:DateTime dayofweek:DayOfWeek decimal:Decimal
 		expr:Expr fraction:Fraction interval:Interval latlng:LatLng money:Money month:Month phone_number:PhoneNumber
 		postal_address:PostalAddress quaternion:Quaternion timeofday:TimeOfDay`) {
 		file, name, _ := strings.Cut(pair, ":")
-		imports, fields = imports+`import "google/type/`+file+`.proto"; `, fields+fmt.Sprintf("google.type.%s %s = %d; ", name, file, i+2)
+		imports = imports + `import "google/type/` + file + `.proto"; `
+		fields = fields + fmt.Sprintf("google.type.%s %s = %d; ", name, file, i+2)
 	}
 	expect(t, "built in", newProbe(must(New(local(Protobuf, proto3+imports+"message M {"+fields+"}"))), "calendar_period").read("\x10\x02"), "WEEK")
 }

@@ -60,7 +60,8 @@ func FuzzPayloads(f *testing.F) {
 	f.Add(uint8(len(all)-2), []byte(encode(f, wellKnown, `{"at":"2026-03-14T09:26:53Z","took":"1s","extra":{"a":[1,{"b":null}]}}`)))
 	f.Add(uint8(len(all)-1), []byte(framed(3, "\x00\x0a\x02eu")))
 	f.Fuzz(func(t *testing.T, which uint8, value []byte) {
-		s, rec := all[int(which)%len(all)], &record.Record{Key: value, Value: value}
+		s := all[int(which)%len(all)]
+		rec := &record.Record{Key: value, Value: value}
 		p := newProbe(s, "")
 		if _, err := p.Key(rec); err != nil {
 			t.Fatalf("as a key: %v", err)

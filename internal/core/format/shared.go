@@ -87,7 +87,8 @@ func compile(format Format, s *Schema, message string) *compiled {
 		if c.file, c.err = protobuf.Compile(s.Text, imports); c.err != nil {
 			break
 		}
-		if c.bare.message = c.file.First(); message != "" {
+		c.bare.message = c.file.First()
+		if message != "" {
 			c.bare.message = c.file.Named(message)
 		}
 		if c.bare.message == nil {

@@ -26,7 +26,8 @@ type connect struct {
 
 func (c *connect) init(tree *field.Tree) {
 	c.schema, c.payload = tree.Want("schema"), tree.Want("payload")
-	c.node, c.cache = tree.Root.Members["payload"], map[string][]field.Logical{}
+	c.node = tree.Root.Members["payload"]
+	c.cache = map[string][]field.Logical{}
 }
 
 func (c *connect) isEnvelope() bool {
@@ -79,7 +80,8 @@ func (c *connect) typesOf(nodes []*field.Node) []field.Logical {
 // connectType follows a path through a Connect schema.
 func connectType(schema field.Value, path string) (l field.Logical, found bool) {
 	if path == "" {
-		kind, scale := Member(schema, "type"), Member(Member(schema, "parameters"), "scale")
+		kind := Member(schema, "type")
+		scale := Member(Member(schema, "parameters"), "scale")
 		l = field.ConnectType(string(Member(schema, "name").Text))
 		l.Bytes = l.Bytes || kind.Is("bytes")
 		n, _ := scale.Integer()

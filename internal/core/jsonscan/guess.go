@@ -58,7 +58,8 @@ func (all *guesses) learn(last *guess, lead []byte, n *field.Node) *guess {
 	if last == nil {
 		return nil
 	}
-	if all.missed++; all.missed == forgetAfter {
+	all.missed++
+	if all.missed == forgetAfter {
 		all.forget()
 	}
 	if all.learned == maxGuesses || len(lead) > maxGuessSize {

@@ -154,7 +154,8 @@ func (s *Scanner) outlinedObject(b []byte, open int, n *field.Node, depth int) i
 			s.value(b, skipSpace(b, skipSpace(b, after)+1), child, depth)
 		}
 	}
-	if s.single = false; depth > 1 || n != s.tree.Root {
+	s.single = false
+	if depth > 1 || n != s.tree.Root {
 		s.single = s.hasOneMember(b, open, end)
 	}
 	return end + 1

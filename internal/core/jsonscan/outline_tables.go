@@ -50,15 +50,21 @@ func (v *vector) allow(entry, pattern int) {
 }
 
 func (t *tables) init(nodes []*field.Node) {
-	t.quote, t.backslash, t.opener, t.closer = repeated('"'), repeated('\\'), repeated('{'), repeated('}')
-	t.comma, t.colon, t.point = repeated(','), repeated(':'), repeated('.')
+	t.quote = repeated('"')
+	t.backslash = repeated('\\')
+	t.opener = repeated('{')
+	t.closer = repeated('}')
+	t.comma = repeated(',')
+	t.colon = repeated(':')
+	t.point = repeated('.')
 	t.bit5, t.ones = repeated(0x20), repeated(0xFF)
 	for i := range t.offsets {
 		t.offsets[i] = byte(i)
 	}
 	t.spaces, t.usualEscapes = setOf(" \t\r\n"), setOf(`"\/fnt`)
 	t.fromMinus, t.other = repeated(256-'-'), repeated(byte(len(numberBytes)-1))
-	t.number, t.name = [3]vector{t.ones, t.ones, t.ones}, [3]vector{t.ones, t.ones, t.ones}
+	t.number = [3]vector{t.ones, t.ones, t.ones}
+	t.name = [3]vector{t.ones, t.ones, t.ones}
 	t.allowNumbers()
 	t.allowNames(nodes)
 }

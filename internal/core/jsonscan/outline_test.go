@@ -14,7 +14,8 @@ import (
 // allKernels yields nil, which is the portable path, and each kernel that can run here.
 func allKernels() iter.Seq2[string, kernel] {
 	return func(yield func(string, kernel) bool) {
-		more, available := yield("portable", nil), kernels()
+		more := yield("portable", nil)
+		available := kernels()
 		for i := 0; more && i < len(available); i++ {
 			more = yield([]string{"avx2", "avx512"}[len(available)-1-i], available[i])
 		}
@@ -49,7 +50,8 @@ func sequences(prefix string, parts []string, most int, yield func(string)) {
 }
 
 func TestOutlineJudgesEveryShortSequence(t *testing.T) {
-	check, random := outlineChecker(t), rand.New(rand.NewPCG(1, 1))
+	check := outlineChecker(t)
+	random := rand.New(rand.NewPCG(1, 1))
 	for _, c := range []struct {
 		before, after string
 		parts         []string
@@ -127,7 +129,8 @@ func outcome(s *Scanner, doc []byte) (seen []any) {
 	}
 	note := func(values []*field.Value) {
 		for _, v := range values {
-			if seen = append(seen, v.Kind); v.Kind != field.Missing {
+			seen = append(seen, v.Kind)
+			if v.Kind != field.Missing {
 				seen = append(seen, string(v.Text), v.Unit, v.Binary, v.Coef)
 			}
 		}
@@ -182,7 +185,8 @@ func randomValue(r *rand.Rand, depth int) string {
 }
 
 func TestKernelsFillWhatThePortablePathFills(t *testing.T) {
-	all, random := newTwins(), rand.New(rand.NewPCG(2, 2))
+	all := newTwins()
+	random := rand.New(rand.NewPCG(2, 2))
 	for i := range 2000 {
 		if i%20 == 0 {
 			all.forget()

@@ -42,7 +42,8 @@ func (s *Scanner) prepare() {
 	if len(s.names) == len(s.tree.Nodes) {
 		return
 	}
-	s.guesses, s.names = guesses{first: make([]guess, len(s.tree.Nodes))}, nil
+	s.guesses = guesses{first: make([]guess, len(s.tree.Nodes))}
+	s.names = nil
 	for _, n := range s.tree.Nodes {
 		s.names = append(s.names, newNames(n.Members))
 	}
@@ -114,7 +115,9 @@ func (s *Scanner) embedded(n *field.Node, text []byte, depth int) {
 	if end := s.container(text, i, nil, depth); end >= 0 && skipSpace(text, end) == len(text) {
 		s.container(text, i, n, depth)
 	}
-	s.paged, s.outlined, s.tooDeep = paged, outlined, false
+	s.paged = paged
+	s.outlined = outlined
+	s.tooDeep = false
 }
 
 func (s *Scanner) container(b []byte, i int, n *field.Node, depth int) int {
@@ -139,9 +142,11 @@ func (s *Scanner) value(b []byte, i int, n *field.Node, depth int) int {
 		end, escaped = scanString(b, i)
 		kind = field.Text
 	case '{':
-		end, kind = s.object(b, i, n, depth+1), field.Object
+		end = s.object(b, i, n, depth+1)
+		kind = field.Object
 	case '[':
-		end, kind = s.array(b, i, n, depth+1), field.Array
+		end = s.array(b, i, n, depth+1)
+		kind = field.Array
 	case 't':
 		end, kind = scanWord(b, i, "true"), field.Bool
 	case 'f':
@@ -161,12 +166,14 @@ func (s *Scanner) value(b []byte, i int, n *field.Node, depth int) int {
 func (s *Scanner) found(n *field.Node, kind field.Kind, b []byte, start int, escaped bool, depth int) {
 	text := b[start:]
 	if kind == field.Text {
-		if text = text[1 : len(text)-1]; escaped {
+		text = text[1 : len(text)-1]
+		if escaped {
 			text = s.tree.Arena.Keep(appendUnescaped(s.tree.Arena.Bytes, text))
 		}
 	}
 	if v := n.Into; v.Claim(uint16(depth)) {
-		if v.Set(kind, text); s.connect.types != nil {
+		v.Set(kind, text)
+		if s.connect.types != nil {
 			applyType(v, s.connect.types[n.Index], s.tree.Arena)
 		}
 	}
@@ -211,7 +218,9 @@ func (s *Scanner) object(b []byte, i int, n *field.Node, depth int) int {
 		}
 		var child *field.Node
 		if g := last.follower(b[i:]); g != nil {
-			i, child, last = skipSpace(b, i+len(g.lead)), g.node, g
+			i = skipSpace(b, i+len(g.lead))
+			child = g.node
+			last = g
 		} else {
 			from := i
 			if i, child = s.name(b, i, n, members); i < 0 {
@@ -261,7 +270,8 @@ func (s *Scanner) array(b []byte, i int, n *field.Node, depth int) int {
 	var each *field.List
 	var elements map[int]*field.Node
 	if n != nil {
-		if each, elements = n.Each, n.Elements; each != nil {
+		each, elements = n.Each, n.Elements
+		if each != nil {
 			each.Restart()
 		} else if n == s.tree.Root && elements == nil {
 			s.tree.Unread = true
@@ -278,7 +288,8 @@ func (s *Scanner) array(b []byte, i int, n *field.Node, depth int) int {
 		if elements != nil {
 			child = elements[index]
 		}
-		start, scanned := i, each != nil && each.Begin()
+		start := i
+		scanned := each != nil && each.Begin()
 		if scanned {
 			if i = s.value(b, start, each.Root, depth); i < 0 {
 				return i

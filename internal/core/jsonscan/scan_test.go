@@ -72,7 +72,9 @@ func agreeWithStandard(t *testing.T, s *Scanner, doc []byte) {
 	pathOracle(bytes.TrimSpace(doc), "", 0, want)
 	for _, path := range fuzzedPaths {
 		got, raw := s.tree.Want(path), want[path].raw
-		wantKind, wantText, gotText := field.Missing, string(raw), string(got.Text)
+		wantKind := field.Missing
+		wantText := string(raw)
+		gotText := string(got.Text)
 		if raw != nil {
 			wantKind = map[byte]field.Kind{'"': field.Text, '{': field.Object, '[': field.Array, 't': field.Bool, 'f': field.Bool, 'n': field.Null}[raw[0]]
 			wantKind += field.Number * (1 - min(wantKind, 1))

@@ -119,7 +119,8 @@ var literals = func() (byLetter [16]literal) {
 		var padded [8]byte
 		size := copy(padded[:], text)
 		l := literal{binary.LittleEndian.Uint64(padded[:]), 1<<(8*size) - 1, uint16(size), kind}
-		byLetter[text[0]>>1&15], byLetter[text[size-4]>>1&15] = l, l
+		byLetter[text[0]>>1&15] = l
+		byLetter[text[size-4]>>1&15] = l
 	}
 	return byLetter
 }()

@@ -22,7 +22,8 @@ func appendUnescaped(dst, s []byte) []byte {
 		dst, s = append(dst, s[:at]...), s[at:]
 		r := unicodeEscape(s)
 		if r < 0 {
-			dst, s = append(dst, escapedBytes[bytes.IndexByte([]byte(escapeCodes), s[1])]), s[2:]
+			dst = append(dst, escapedBytes[bytes.IndexByte([]byte(escapeCodes), s[1])])
+			s = s[2:]
 			continue
 		}
 		s = s[6:]

@@ -21,7 +21,8 @@ func valueAt(b []byte, i int) (v field.Value, end int) {
 	}
 	switch v.Text = b[i:end]; b[i] {
 	case '"':
-		if v.Kind, v.Text = field.Text, b[i+1:end-1]; bytes.IndexByte(v.Text, '\\') >= 0 {
+		v.Kind, v.Text = field.Text, b[i+1:end-1]
+		if bytes.IndexByte(v.Text, '\\') >= 0 {
 			v.Text = appendUnescaped(nil, v.Text)
 		}
 	case '{':

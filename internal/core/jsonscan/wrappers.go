@@ -29,7 +29,8 @@ func isTypeName(name []byte) bool {
 func (s *Scanner) unwrap(n *field.Node, b []byte, start, depth int) {
 	start = skipSpace(b, start+1)
 	end, _ := scanString(b, start)
-	name, inner := b[start+1:end-1], skipSpace(b, skipSpace(b, end)+1)
+	name := b[start+1 : end-1]
+	inner := skipSpace(b, skipSpace(b, end)+1)
 	switch first := b[inner]; {
 	case first != '{' && first != '[':
 		if wrapsPlainValue(name) {

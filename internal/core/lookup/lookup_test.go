@@ -12,7 +12,8 @@ import (
 
 func TestRowsAgreeWithAMap(t *testing.T) {
 	for seed := range uint64(20) {
-		random, model := rand.New(rand.NewPCG(seed, 1)), map[string]string{}
+		random := rand.New(rand.NewPCG(seed, 1))
+		model := map[string]string{}
 		rows := Rows{KeepDeleted: seed%2 == 0}
 		for step := range 3000 {
 			key := strings.Repeat("k", random.IntN(2)*130) + fmt.Sprint(random.IntN(200))[1:]
@@ -123,7 +124,8 @@ func TestEventsWaitForATableAndNeverSeeAPartOfOne(t *testing.T) {
 	}
 	for i := range 5000 {
 		table.Put(fmt.Append(nil, i), []byte("other"), Stamp{})
-		if table.Put([]byte("k"), []byte("row"), Stamp{}); i%100 == 0 {
+		table.Put([]byte("k"), []byte("row"), Stamp{})
+		if i%100 == 0 {
 			load()
 		}
 	}

@@ -154,7 +154,8 @@ func (r *Rows) count(e entry, sign int) {
 
 // remove moves the last entry into the gap.
 func (r *Rows) remove(id uint32) {
-	gap, lastID := r.entries.At(id), uint32(r.entries.Len()-1)
+	gap := r.entries.At(id)
+	lastID := uint32(r.entries.Len() - 1)
 	key, _ := gap.key()
 	r.index.Remove(hashOf(key), id)
 	r.count(*gap, -1)

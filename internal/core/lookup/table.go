@@ -53,14 +53,17 @@ func (t *Table) Load(rows *Rows) {
 	rows.Sweep()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.rows, t.waiting, *rows = *rows, nil, Rows{}
+	t.rows = *rows
+	t.waiting = nil
+	*rows = Rows{}
 }
 
 // Unload drops the rows, and makes events wait.
 func (t *Table) Unload(trouble string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.rows, t.waiting = Rows{}, &NotLoaded{t.name, trouble}
+	t.rows = Rows{}
+	t.waiting = &NotLoaded{t.name, trouble}
 }
 
 // Put changes one row of a loaded table: see Rows.Put.

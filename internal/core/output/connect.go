@@ -114,7 +114,8 @@ func keyColumnNames(o Options) []string {
 // appendIdentity opens an object with the result's key columns and window.
 func (c *connect) appendIdentity(b []byte, r *Result) []byte {
 	b = append(b, '{')
-	inBase64, labels := event.KeyIsBinary(r.Key), c.keyLabels
+	inBase64 := event.KeyIsBinary(r.Key)
+	labels := c.keyLabels
 	for column := range event.KeyColumns(r.Key) {
 		b = append(column.AppendJSON(append(b, labels[0]...), inBase64), ',')
 		labels = labels[1:]

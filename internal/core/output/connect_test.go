@@ -78,7 +78,10 @@ func TestKafkasJSONConverterReadsResults(t *testing.T) {
 
 	var input []byte
 	var want []string
-	add := func(data []byte, read string) { input, want = append(append(input, data...), '\n'), append(want, read) }
+	add := func(data []byte, read string) {
+		input = append(append(input, data...), '\n')
+		want = append(want, read)
+	}
 	const (
 		window   = "window_start=Date(1970-01-01T00:00:00Z) window_end=Date(1970-01-01T00:00:05Z)"
 		identity = "order_region=String(zürich) key_count=null " + window
@@ -100,7 +103,8 @@ func TestKafkasJSONConverterReadsResults(t *testing.T) {
 
 	java := exec.CommandContext(t.Context(), "java", "-XX:TieredStopAtLevel=1", "-cp", strings.TrimSpace(string(classpath)), "testdata/ReadConnect.java")
 	var stderr bytes.Buffer
-	java.Stdin, java.Stderr = bytes.NewReader(input), &stderr
+	java.Stdin = bytes.NewReader(input)
+	java.Stderr = &stderr
 	got, err := java.Output()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, &stderr)

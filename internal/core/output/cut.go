@@ -59,7 +59,8 @@ func Cut(m Message, maxBytes int) Message {
 	room -= len(cut.Key)
 	for _, h := range original {
 		if n := headersSize(h); n <= room {
-			cut.Headers, room = append(cut.Headers, h), room-n
+			cut.Headers = append(cut.Headers, h)
+			room -= n
 		}
 	}
 	cut.Headers = append(cut.Headers, added...)

@@ -109,7 +109,8 @@ func (e *Encoder) Invalid(r *event.Record, reason, message string) Message {
 // before keeps its old tidemark headers, as it keeps every byte. The new ones
 // follow, and in Kafka the last header of a name is the one that counts.
 func (e *Encoder) startCopy(r *event.Record) {
-	e.headers, e.text = append(e.headers[:0], r.Headers...), e.text[:0]
+	e.headers = append(e.headers[:0], r.Headers...)
+	e.text = e.text[:0]
 	e.addHeader(HeaderTopic, append(e.text, r.Topic...))
 	e.addHeader(HeaderPartition, strconv.AppendInt(e.text, int64(r.Partition), 10))
 	e.addHeader(HeaderOffset, strconv.AppendInt(e.text, r.Offset, 10))

@@ -48,7 +48,8 @@ func keyOf(tb testing.TB, r event.Record, fields ...string) []byte {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	if r.TimestampMs = 1; r.Value == nil {
+	r.TimestampMs = 1
+	if r.Value == nil {
 		r.Value = []byte("{}")
 	}
 	var b event.Batch
@@ -91,7 +92,8 @@ const firstWindow = `"window_start":"1970-01-01T00:00:00.000Z","window_end":"197
 func TestResultKeys(t *testing.T) {
 	byWindow := countAndSum
 	byWindow.KeyByWindow = true
-	plain, windowed := NewEncoder(countAndSum), NewEncoder(byWindow)
+	plain := NewEncoder(countAndSum)
+	windowed := NewEncoder(byWindow)
 	for _, c := range []struct {
 		key, kafkaKey []byte
 		json          string
@@ -119,9 +121,13 @@ func TestResultKeys(t *testing.T) {
 }
 
 func TestResultThatReplacesSessions(t *testing.T) {
-	e, r := NewEncoder(countAndSum), resultOf(countAndSum, nil)
+	e := NewEncoder(countAndSum)
+	r := resultOf(countAndSum, nil)
 	e.Result(r)
-	r.StartMs, r.TimeMs, r.Firing, r.Revision = -1, 0, windows.LateFiring, 2
+	r.StartMs = -1
+	r.TimeMs = 0
+	r.Firing = windows.LateFiring
+	r.Revision = 2
 	r.Replaces = []windows.Span{{EndMs: 5000}, {EndMs: 5000}}
 	m := e.Result(r)
 	expect(t, "value", string(m.Value), `{"key":null,"window_start":"1969-12-31T23:59:59.999Z","window_end":"1970-01-01T00:00:05.000Z",`+
@@ -212,7 +218,9 @@ func TestEncoderAllocatesNothing(t *testing.T) {
 	for _, connect := range []bool{false, true} {
 		o := countAndSum
 		o.Connect, o.KeyByWindow = connect, connect
-		e, r, record := NewEncoder(o), resultOf(o, []byte("a"), "-129.95"), sampleRecord()
+		e := NewEncoder(o)
+		r := resultOf(o, []byte("a"), "-129.95")
+		record := sampleRecord()
 		r.Replaces = []windows.Span{{EndMs: 1}}
 		if n := testing.AllocsPerRun(100, func() {
 			r.EndMs++
@@ -234,7 +242,8 @@ func BenchmarkResult(b *testing.B) {
 	}
 	for name, connect := range map[string]bool{"json": false, "connect": true} {
 		o.Connect = connect
-		e, r := NewEncoder(o), resultOf(o, []byte("user-004217"), "129.95", "12.5")
+		e := NewEncoder(o)
+		r := resultOf(o, []byte("user-004217"), "129.95", "12.5")
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {

@@ -64,7 +64,8 @@ func (r *Reader) Read(value []byte) *Written {
 				keyColumns++
 			}
 		case column >= 0:
-			valid, keyColumns = r.setColumn(column, v), keyColumns+1
+			valid = r.setColumn(column, v)
+			keyColumns++
 		case !v.Present():
 		case string(name) == "key_encoding":
 			inBase64 = true
@@ -79,10 +80,13 @@ func (r *Reader) Read(value []byte) *Written {
 			w.EndMs, valid = readTime(v)
 			found++
 		case string(name) == "firing":
-			w.Firing, found = windows.Firing(v.Text), found+1
+			w.Firing = windows.Firing(v.Text)
+			found++
 		case string(name) == "revision":
 			revision, err := strconv.Atoi(string(v.Text))
-			w.Revision, valid, found = revision, err == nil && revision >= 0, found+1
+			w.Revision = revision
+			valid = err == nil && revision >= 0
+			found++
 		default:
 			w.Retracted = w.Retracted || string(name) == "retracted" && string(v.Text) == "true"
 			w.Content += xxh3.HashSeed(v.Text, xxh3.Hash(name)+uint64(v.Kind))
@@ -102,7 +106,8 @@ func (r *Reader) setColumn(i int, v field.Value) (ok bool) {
 		return false
 	}
 	c := &r.columns[i]
-	if c.Text, c.Null = v.Text, v.Kind == field.Null; c.Null {
+	c.Text, c.Null = v.Text, v.Kind == field.Null
+	if c.Null {
 		c.Text = nil
 	}
 	return c.Null || v.Kind == field.Text && len(r.fields) > 0

@@ -43,7 +43,9 @@ func (e *Encoder) Result(r *Result) Message {
 	b := e.value[:0]
 	var valuePrefix, keyPrefix, suffix string
 	if c := e.connect; c != nil {
-		valuePrefix, keyPrefix, suffix = c.valuePrefix, c.keyPrefix, "}"
+		valuePrefix = c.valuePrefix
+		keyPrefix = c.keyPrefix
+		suffix = "}"
 		b = c.appendIdentity(append(b, valuePrefix...), r)
 	} else {
 		b = e.appendIdentity(b, r)

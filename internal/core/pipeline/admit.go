@@ -14,11 +14,15 @@ import (
 // admit gives each event of a record its fate. All are placed before any moves the watermarks.
 func (s *Source) admit(input int, r *event.Record, events []event.Event, nowMs int64) {
 	a := &s.arrival
-	a.Record, a.Events, a.from = r, events, s.inputs[input] // A literal would be built and then copied, which stalls.
-	a.OwnMs, a.LimitMs = s.tracker.Own(input), watermark.End
+	a.Record = r
+	a.Events = events
+	a.from = s.inputs[input] // A literal would be built and then copied, which stalls.
+	a.OwnMs = s.tracker.Own(input)
+	a.LimitMs = watermark.End
 	byClock := s.spec.Event.TimeField == event.Clock
 	if !byClock && s.spec.Watermark.MaxFuture != spec.Off {
-		if a.LimitMs = nowMs; r.TimestampMs > 0 {
+		a.LimitMs = nowMs
+		if r.TimestampMs > 0 {
 			a.LimitMs = min(nowMs, r.TimestampMs)
 		}
 	}
@@ -47,7 +51,8 @@ func (s *Source) admit(input int, r *event.Record, events []event.Event, nowMs i
 		if e.Kind != event.Data {
 			s.countUnplaced(a.from, e)
 		}
-		if invalid = invalid || e.Kind == event.Bad; e.Kind <= event.Marker {
+		invalid = invalid || e.Kind == event.Bad
+		if e.Kind <= event.Marker {
 			s.observe(input, e, a.LimitMs)
 		}
 	}
@@ -93,7 +98,8 @@ func (s *Source) judgeFastClock(r *event.Record, e *event.Event, limitMs, nowMs 
 		if ms-limitMs <= 1000 {
 			return
 		}
-		if e.Hints |= event.FastClock; s.warnings.first("fast clock") {
+		e.Hints |= event.FastClock
+		if s.warnings.first("fast clock") {
 			s.warnings.add(fmt.Sprintf(
 				"an event in %s partition %d is %s ahead of %s; such events are placed as they are, but move the watermark only that far. TIDEMARK_MAX_FUTURE=off trusts every timestamp",
 				r.Topic, r.Partition, time.Duration(ms-limitMs)*time.Millisecond, than))

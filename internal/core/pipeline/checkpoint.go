@@ -41,7 +41,8 @@ func (p *Pipeline) Restore(log *state.Reader, records iter.Seq[state.Record]) ([
 	}
 	c := log.Checkpoint()
 	p.decoder.Evidence().Restore(c.Evidence)
-	if p.tracker.Resume(c.WatermarkMs); c.NewestMs != nil {
+	p.tracker.Resume(c.WatermarkMs)
+	if c.NewestMs != nil {
 		p.SawTime(*c.NewestMs)
 	}
 	return log.Inputs()

@@ -61,7 +61,8 @@ func TestStoredStateFollowsLiveStateNotHistory(t *testing.T) {
 	t.Parallel()
 	const keys = 20_000
 	for _, shape := range []string{"WINDOW=tumbling", "WINDOW=session"} {
-		source, random := logOf(), rand.New(rand.NewPCG(1, 0))
+		source := logOf()
+		random := rand.New(rand.NewPCG(1, 0))
 		s := newStage(t, pipeline.New, []string{shape, "WINDOW_SIZE=1h", "WINDOW_GAP=1h", "AGGREGATES=count, sum(v)"}, source)
 		send := func(key int) {
 			source.Append(0, fmt.Appendf(nil, "%0100d", key), fmt.Appendf(nil, `{"ts":%d,"v":1}`, sim.OriginMs))

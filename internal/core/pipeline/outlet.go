@@ -67,7 +67,8 @@ func (o *outlet) order(topic int, partition int32) int32 {
 func (o *outlet) origin(topic string, partition int32) *origin {
 	from := &origin{Tally: status.Tally{Source: status.Source{Topic: topic, Partition: partition}}, topic: max(slices.Index(o.spec.InputTopics, topic), 0)}
 	from.order = o.order(from.topic, partition)
-	o.origins, o.byOrder[from.order] = append(o.origins, from), from
+	o.origins = append(o.origins, from)
+	o.byOrder[from.order] = from
 	return from
 }
 
@@ -112,7 +113,8 @@ func (o *outlet) divertInvalid(r *event.Record, events []event.Event) {
 	var items []byte
 	for i := range events {
 		if e := &events[i]; e.Kind == event.Bad {
-			if items = appendItem(items, e); why == nil {
+			items = appendItem(items, e)
+			if why == nil {
 				why = e.Invalid
 			}
 		}

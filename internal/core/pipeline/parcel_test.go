@@ -18,7 +18,8 @@ import (
 
 // route returns the parcels that one router sends to the shard of the key "a".
 func route(t testing.TB, settings []string, values ...string) *sim.Log {
-	router, parcels := newStage(t, pipeline.NewRouter, append(settings, "SHARDS=2"), logOf(values...)), logOf()
+	router := newStage(t, pipeline.NewRouter, append(settings, "SHARDS=2"), logOf(values...))
+	parcels := logOf()
 	router.readAll(func() {})
 	router.commit()
 	for _, o := range router.outputs {
@@ -63,7 +64,8 @@ func TestParcelOfFormatOneIsPlacedWholeOrNotAtAll(t *testing.T) {
 		parcel = wire.AppendNullable(wire.AppendNullable(parcel, []byte("a")), binary.AppendVarint([]byte{0, 0, 0, 0, schema + 1}, sim.OriginMs))
 	}
 	s := newStage(t, pipeline.NewWindows, []string{"SHARDS=2"}, logOf())
-	s.options.Spec.Event.Format, s.options.Spec.Event.Registry = format.Avro, slowRegistry{}
+	s.options.Spec.Event.Format = format.Avro
+	s.options.Spec.Event.Registry = slowRegistry{}
 	s.restart()
 	waits := 0
 	for ; waits < 10 && s.TakeOne(0, event.Record{Value: parcel}, sim.OriginMs) != nil; waits++ {

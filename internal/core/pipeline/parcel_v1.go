@@ -20,13 +20,15 @@ func (u *unpacker) placeRecords(parcel wire.Reader) error {
 		timeMs := parcel.Varint()
 		r.TimestampMs = timeMs + parcel.Varint()
 		ownMs := timeMs - parcel.Varint()
-		if readContent(&parcel, &r); parcel.Failed {
+		readContent(&parcel, &r)
+		if parcel.Failed {
 			return ErrParcel
 		}
 
 		// The router's time stands in for the clock, which it read for us.
 		var b event.Batch
-		if u.decoder.DecodeBatch([]event.Record{r}, timeMs, &b); b.Blocked != nil {
+		u.decoder.DecodeBatch([]event.Record{r}, timeMs, &b)
+		if b.Blocked != nil {
 			return b.Blocked
 		}
 		arrivals = append(arrivals, Arrival{Record: &b.Records[0], Events: b.Events, OwnMs: ownMs, from: u.arrival.from})

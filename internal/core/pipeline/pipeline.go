@@ -88,7 +88,8 @@ func withQuery(o Options, newSource func(Options) (*Source, error)) (*Pipeline, 
 }
 
 func join(source *Source, target target) *Pipeline {
-	source.Place, source.expect = target.place, target.expect
+	source.Place = target.place
+	source.expect = target.expect
 	return &Pipeline{Source: source, target: target, advancedMs: watermark.None}
 }
 

@@ -107,7 +107,8 @@ func TestResultTooLargeForItsTopicIsDiverted(t *testing.T) {
 	source := logOf(at(0))
 	source.Append(0, []byte(strings.Repeat("b", 2000)), []byte(at(0)))
 	s := newStage(t, pipeline.New, nil, source)
-	if s.finish(); len(s.outputs) != 2 || s.outputs[0].Stream != pipeline.Results || s.outputs[1].Stream != pipeline.Invalid {
+	s.finish()
+	if len(s.outputs) != 2 || s.outputs[0].Stream != pipeline.Results || s.outputs[1].Stream != pipeline.Invalid {
 		t.Errorf("the outputs are %v", s.outputs)
 	}
 }

@@ -50,7 +50,9 @@ func (p *placer) place(a *Arrival) {
 			continue
 		}
 		w := &p.event
-		w.Key, w.Values, w.OwnWatermarkMs = e.Key, e.Values, a.OwnMs
+		w.Key = e.Key
+		w.Values = e.Values
+		w.OwnWatermarkMs = a.OwnMs
 		w.Stamp = a.Stamp(e)
 		w.Stamp.Behind = e.TimeMs < judgeMs
 		switch p.Add(w, e.ID) {
@@ -66,8 +68,10 @@ func (p *placer) place(a *Arrival) {
 			a.from.Duplicates++
 		case query.Late:
 			p.counts.Late++
-			a.from.Late, a.from.LateByMs = a.from.Late+1, judgeMs-e.TimeMs
-			if lateItems = appendItem(lateItems, e); firstLate == nil {
+			a.from.Late++
+			a.from.LateByMs = judgeMs - e.TimeMs
+			lateItems = appendItem(lateItems, e)
+			if firstLate == nil {
 				firstLate = e
 			}
 		}

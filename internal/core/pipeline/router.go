@@ -58,7 +58,8 @@ func newRouter(s *Source) *router {
 
 func (r *router) place(a *Arrival) {
 	// No shard's watermark is ahead of this router's, so only an event behind it can be late.
-	judgeMs, mayBeLate := max(r.tracker.Watermark(), a.OwnMs), false
+	judgeMs := max(r.tracker.Watermark(), a.OwnMs)
+	mayBeLate := false
 	for i := range a.Events {
 		mayBeLate = mayBeLate || a.Events[i].Kind == event.Data && a.Events[i].TimeMs < judgeMs
 	}
@@ -74,12 +75,15 @@ func (r *router) place(a *Arrival) {
 		p := &r.parcels[shard]
 		if len(p.bytes) == p.before {
 			r.touched = append(r.touched, shard)
-			p.bytes, p.last = appendRecord(p.bytes, a, p.last, mayBeLate), place{a.from, a.Record.Offset, a.OwnMs}
+			p.bytes = appendRecord(p.bytes, a, p.last, mayBeLate)
+			p.last = place{a.from, a.Record.Offset, a.OwnMs}
 		}
-		if p.bytes = appendEvent(p.bytes, e, a.OwnMs); mayBeLate {
+		p.bytes = appendEvent(p.bytes, e, a.OwnMs)
+		if mayBeLate {
 			p.results += r.lateResults
 		}
-		events, fits = events+1, len(p.bytes)-p.before <= r.maxRecordBytes()
+		events++
+		fits = len(p.bytes)-p.before <= r.maxRecordBytes()
 	}
 	if !fits {
 		r.refuse(a)
@@ -101,7 +105,8 @@ func (r *router) maxRecordBytes() int { return r.options.MaxParcelBytes - len(r.
 func (r *router) refuse(a *Arrival) {
 	for _, shard := range r.touched {
 		p := &r.parcels[shard]
-		p.bytes, p.last = slices.Clone(p.bytes[:p.before]), place{}
+		p.bytes = slices.Clone(p.bytes[:p.before])
+		p.last = place{}
 	}
 	why := fmt.Sprintf("the record is larger than the %d bytes that the repartition topic has room for; raise its max.message.bytes", r.maxRecordBytes())
 	invalid := &event.Invalid{Reason: event.ReasonTooLarge, Message: why, Summary: why}
@@ -114,10 +119,14 @@ func (r *router) refuse(a *Arrival) {
 
 func (r *router) send(shard int) {
 	p := &r.parcels[shard]
-	p.statedMs, p.last, p.results = r.tracker.Watermark(), place{}, 0
+	p.statedMs = r.tracker.Watermark()
+	p.last = place{}
+	p.results = 0
 	stampParcel(p.bytes, p.statedMs, r.newestMs)
 	r.options.Write(Output{Stream: Parcels, Shard: shard, Message: output.Message{Value: p.bytes}})
-	if p.bytes, p.before = p.bytes[:len(r.head)], len(r.head); cap(p.bytes) > len(r.head)+4*r.targetBytes {
+	p.bytes = p.bytes[:len(r.head)]
+	p.before = len(r.head)
+	if cap(p.bytes) > len(r.head)+4*r.targetBytes {
 		p.bytes = slices.Clone(r.head)
 	}
 }
@@ -134,7 +143,8 @@ func (r *router) flush() {
 			r.send(shard)
 		}
 	}
-	if r.sentMs = ms; ms != watermark.None {
+	r.sentMs = ms
+	if ms != watermark.None {
 		r.dueMs = r.spec.Windows.NextEnd(ms)
 		if r.spec.Windows.Kind == windows.Session {
 			r.dueMs += sessionPaceMs

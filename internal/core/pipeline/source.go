@@ -149,7 +149,8 @@ func (s *Source) Take(input int, b *event.Batch, goOn func(weight int) bool) (re
 		}
 		r := &b.Records[records]
 		s.admit(input, r, events[:n], b.ReadAtMs)
-		if events, records = events[n:], records+1; !goOn(n + len(r.Value)>>8) {
+		events, records = events[n:], records+1
+		if !goOn(n + len(r.Value)>>8) {
 			return records, nil
 		}
 	}

@@ -50,7 +50,8 @@ func (s *stage) restart() {
 	var err error
 	s.Pipeline, err = s.build(s.options)
 	s.must(err)
-	s.pending, s.positions = nil, make([]int, len(s.sources))
+	s.pending = nil
+	s.positions = make([]int, len(s.sources))
 	var reader *state.Reader
 	var saved []state.Input
 	if checkpoint, records := s.stored.Open(s.t); checkpoint != nil {
@@ -60,7 +61,8 @@ func (s *stage) restart() {
 		s.must(err)
 	}
 	for i, source := range s.sources {
-		if s.AddInput("events", source.Number); reader != nil {
+		s.AddInput("events", source.Number)
+		if reader != nil {
 			s.must(s.RestoreInput(i, saved[i], reader.Checkpoint()))
 			s.positions[i] = int(saved[i].Offset)
 		}

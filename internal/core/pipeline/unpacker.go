@@ -46,7 +46,9 @@ func (u *unpacker) DecodeBatch(records []event.Record, _ int64, into *event.Batc
 func (u *unpacker) take(router int, b *event.Batch, goOn func(weight int) bool) (records int, err error) {
 	for more := true; more && records < len(b.Records); records++ {
 		parcel := wire.Reader{Data: b.Records[records].Value}
-		version, markMs, weight := parcel.Byte(), int64(fixed(&parcel, binary.BigEndian)), 1+len(parcel.Data)>>5
+		version := parcel.Byte()
+		markMs := int64(fixed(&parcel, binary.BigEndian))
+		weight := 1 + len(parcel.Data)>>5
 		switch {
 		case parcel.Failed:
 			err = ErrParcel
@@ -75,7 +77,8 @@ func fixed(r *wire.Reader, order binary.ByteOrder) uint64 {
 
 // placeEvents trusts Kafka's checksum: ErrParcel after some events ends the run without a commit.
 func (u *unpacker) placeEvents(parcel wire.Reader) error {
-	newestMs, values := int64(fixed(&parcel, binary.BigEndian)), parcel.Uvarint()
+	newestMs := int64(fixed(&parcel, binary.BigEndian))
+	values := parcel.Uvarint()
 	sameID := fixed(&parcel, binary.BigEndian) == u.fingerprints[0]
 	var prints []uint64
 	for ; values > 0 && !parcel.Failed; values-- {
@@ -89,7 +92,9 @@ func (u *unpacker) placeEvents(parcel wire.Reader) error {
 	u.inOrder = slices.Equal(prints, u.fingerprints[1:])
 
 	for at := (place{}); parcel.More(); {
-		u.run, u.events, u.values = u.run[:0], u.events[:0], u.values[:0]
+		u.run = u.run[:0]
+		u.events = u.events[:0]
+		u.values = u.values[:0]
 		for parcel.More() && len(u.events) < runEvents && len(u.run) < runEvents {
 			content := u.readRecord(&parcel, &at)
 			for parcel.More() && parcel.Data[0] == tagEvent {
@@ -130,7 +135,9 @@ func (u *unpacker) readRecord(parcel *wire.Reader, at *place) (content []byte) {
 
 func (u *unpacker) placeRun() {
 	u.expect(u.events)
-	a, r, first := &u.arrival, &u.record, 0
+	a := &u.arrival
+	r := &u.record
+	first := 0
 	for i := range u.run {
 		next := &u.run[i]
 		if i == 0 || next.from != a.from || next.content != nil || u.run[i-1].content != nil {
@@ -141,7 +148,10 @@ func (u *unpacker) placeRun() {
 			r.TimestampMs = content.Varint()
 			readContent(&content, r)
 		}
-		r.Offset, a.OwnMs, a.Events, first = next.offset, next.ownMs, u.events[first:next.eventsEnd], next.eventsEnd
+		r.Offset = next.offset
+		a.OwnMs = next.ownMs
+		a.Events = u.events[first:next.eventsEnd]
+		first = next.eventsEnd
 		u.Place(a)
 	}
 }
@@ -161,7 +171,8 @@ func (u *unpacker) readOrigin(topic, partition int64) bool {
 
 func (u *unpacker) begin(from *origin) {
 	u.record = event.Record{Topic: from.Topic, Partition: from.Partition, Headers: u.record.Headers[:0]}
-	u.arrival.from, u.arrival.Record = from, &u.record
+	u.arrival.from = from
+	u.arrival.Record = &u.record
 }
 
 func readContent(parcel *wire.Reader, r *event.Record) {
@@ -176,19 +187,24 @@ func (u *unpacker) readEvent(parcel *wire.Reader, ownMs int64, sameID bool) {
 	parcel.Byte()
 	u.events = append(u.events, event.Event{})
 	e := &u.events[len(u.events)-1]
-	e.Item, e.TimeMs, e.Key = int32(parcel.Varint()), ownMs+parcel.Varint(), parcel.Sized()
-	if id := parcel.Nullable(); sameID {
+	e.Item = int32(parcel.Varint())
+	e.TimeMs = ownMs + parcel.Varint()
+	e.Key = parcel.Sized()
+	id := parcel.Nullable()
+	if sameID {
 		e.ID = id
 	}
 	first := len(u.values)
 	u.values = slices.Grow(u.values, len(u.columns))[:first+len(u.columns)]
-	if e.Values = u.values[first:]; u.inOrder {
+	e.Values = u.values[first:]
+	if u.inOrder {
 		readValues(parcel, e.Values)
 		return
 	}
 	readValues(parcel, u.packed)
 	for i, column := range u.columns {
-		if e.Values[i] = aggregate.Unknown; column >= 0 {
+		e.Values[i] = aggregate.Unknown
+		if column >= 0 {
 			e.Values[i] = u.packed[column]
 		}
 	}
@@ -203,5 +219,6 @@ func readValues(parcel *wire.Reader, into []aggregate.Value) {
 			into[i], data, ok = aggregate.ReadValue(data)
 		}
 	}
-	parcel.Data, parcel.Failed = data, parcel.Failed || !ok
+	parcel.Data = data
+	parcel.Failed = parcel.Failed || !ok
 }

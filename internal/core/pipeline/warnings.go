@@ -94,8 +94,11 @@ func (p *Pipeline) TakeCounts() status.Counts {
 	if placer, ok := p.target.(*placer); ok {
 		c := placer.Counts
 		placer.Counts = query.Counts{}
-		counts.Withheld, counts.Outranked, counts.Unevaluated = c.Withheld, c.Outranked, c.Unevaluated
-		counts.Retractions, counts.EmptyWindows = c.Retractions, c.EmptyWindows
+		counts.Withheld = c.Withheld
+		counts.Outranked = c.Outranked
+		counts.Unevaluated = c.Unevaluated
+		counts.Retractions = c.Retractions
+		counts.EmptyWindows = c.EmptyWindows
 	}
 	return counts
 }

@@ -86,7 +86,8 @@ func (j *job) open() {
 	}
 	j.log = state.NewWriter(reader, 4<<10, func(key, value []byte) {
 		j.stored[string(key)] = state.Record{Offset: j.stateOffset, Key: key, Value: bytes.Clone(value)}
-		if j.stateOffset++; value == nil {
+		j.stateOffset++
+		if value == nil {
 			delete(j.stored, string(key))
 		}
 		j.writtenBytes += len(value)
@@ -105,7 +106,8 @@ func (j *job) commit() {
 
 // restart commits and restores, with other settings if any are given.
 func (j *job) restart(settings ...string) {
-	if j.commit(); len(settings) > 0 {
+	j.commit()
+	if len(settings) > 0 {
 		j.spec = load(j, settings...)
 	}
 	j.open()
@@ -135,7 +137,8 @@ func (j *job) add(key string, timeMs int64, v aggregate.Value, id string) query.
 	e := windows.Event{Key: keyOf(key), Stamp: aggregate.Stamp{TimeMs: timeMs, Offset: j.offset}, OwnWatermarkMs: watermark.None}
 	var ranks []aggregate.Value
 	for _, a := range j.spec.Windows.Aggregates {
-		if e.Values = append(e.Values, v); a.Kind == aggregate.Count {
+		e.Values = append(e.Values, v)
+		if a.Kind == aggregate.Count {
 			e.Values[len(e.Values)-1] = aggregate.Present
 		} else if a.Kind.Ranked() {
 			ranks = append(ranks, v)

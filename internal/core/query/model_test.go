@@ -150,7 +150,8 @@ func (m *model) add(key string, timeMs int64, v *int, id string) (fate query.Fat
 		}
 		for _, endMs := range open {
 			w := window{key, sizeMs, endMs}
-			if m.at(w).count++; v != nil {
+			m.at(w).count++
+			if v != nil {
 				m.at(w).values = append(m.at(w).values, *v)
 			}
 			if endMs <= m.watermarkMs {
@@ -195,7 +196,8 @@ func (m *model) rank(w window, rivals []window) int {
 	badness := func(c *contents) int {
 		score := c.count
 		if m.top.bySum {
-			if score = c.sum(); len(c.values) == 0 {
+			score = c.sum()
+			if len(c.values) == 0 {
 				return 1 << 30
 			}
 		}
@@ -226,7 +228,9 @@ func (m *model) fire(w window, firing string, rank int) []string {
 	}
 	r := result{Firing: firing, Revision: c.written, Rank: rank, Retracted: !passes, Count: c.count}
 	r.Key.R, r.Key.K, _ = strings.Cut(w.key, "/")
-	r.Start, r.End, r.Window = instant(w.endMs-w.sizeMs), instant(w.endMs), only(len(m.sizes) > 1, fmt.Sprint(w.sizeMs, "ms"))
+	r.Start = instant(w.endMs - w.sizeMs)
+	r.End = instant(w.endMs)
+	r.Window = only(len(m.sizes) > 1, fmt.Sprint(w.sizeMs, "ms"))
 	if len(c.values) > 0 {
 		r.Sum, r.Twice = json.Number(fmt.Sprint(c.sum())), json.Number(fmt.Sprint(2*c.sum()-c.count))
 	}
@@ -273,7 +277,8 @@ func (j *job) agree(results []result, want []string) {
 		got = append(got, fmt.Sprintf("%+v", r))
 	}
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		j.Fatalf("after event %d at watermark %d got\n\t%s\nwant\n\t%s", j.offset, j.watermarkMs, strings.Join(got, "\n\t"), strings.Join(want, "\n\t"))
 	}
 }
@@ -312,10 +317,13 @@ func compareWithModel(t *testing.T, seed uint64) {
 	}
 	nowMs := int64(firstMs)
 	for range 60 {
-		if nowMs += random.Int64N(300); random.IntN(15) == 0 {
+		nowMs += random.Int64N(300)
+		if random.IntN(15) == 0 {
 			nowMs += random.Int64N(6000)
 		}
-		key, timeMs, id := modelKeys[random.IntN(len(modelKeys))], nowMs-random.Int64N(1+random.Int64N(4000)), only(random.IntN(4) > 0, fmt.Sprint(random.IntN(12)))
+		key := modelKeys[random.IntN(len(modelKeys))]
+		timeMs := nowMs - random.Int64N(1+random.Int64N(4000))
+		id := only(random.IntN(4) > 0, fmt.Sprint(random.IntN(12)))
 		var v *int
 		var value aggregate.Value
 		if random.IntN(5) > 0 {
@@ -326,8 +334,10 @@ func compareWithModel(t *testing.T, seed uint64) {
 		if got := j.add(key, timeMs, value, id); got != fate {
 			t.Fatalf("event %d has the fate %d, want %d", j.offset, got, fate)
 		}
-		dueMs, onTime := j.DueMs(), m.advance(m.newestMs-500)
-		if j.advance(m.watermarkMs); len(onTime) > 0 && dueMs > m.watermarkMs {
+		dueMs := j.DueMs()
+		onTime := m.advance(m.newestMs - 500)
+		j.advance(m.watermarkMs)
+		if len(onTime) > 0 && dueMs > m.watermarkMs {
 			t.Fatalf("nothing was due before %d, but windows fired at %d", dueMs, m.watermarkMs)
 		}
 		j.agree(j.takeParsed(), append(want, onTime...))

@@ -34,7 +34,8 @@ func (p *podium) hold(m output.Message, place int, firing windows.Firing) (full 
 	h.value = h.key + len(m.Key)
 	h.time = h.value + len(m.Value)
 	p.text = append(append(append(p.text, m.Key...), m.Value...), m.Headers[0].Value...)
-	h.next, p.header[0].Key = len(p.text), m.Headers[0].Key
+	h.next = len(p.text)
+	p.header[0].Key = m.Headers[0].Key
 	p.held = append(p.held, h)
 	return len(p.text) >= podiumBytes
 }

@@ -111,7 +111,8 @@ func (q *Query) Add(e *windows.Event, id []byte) Fate {
 	if seen {
 		return Duplicate
 	}
-	fate, closesMs := q.place(e), q.series[0].engine.ClosesAtMs(e.Stamp.TimeMs)
+	fate := q.place(e)
+	closesMs := q.series[0].engine.ClosesAtMs(e.Stamp.TimeMs)
 	endMs := closesMs - q.options.Spec.Windows.LatenessMs
 	// An event that is late for its own partition alone may still come again by another.
 	if fate == Late && closesMs <= q.ids.WatermarkMs() {
@@ -208,7 +209,9 @@ func (q *Query) OutputWatermarkMs() int64 {
 // size. It is valid until the next result.
 func (q *Query) Empty(key []byte, window windows.Span) *output.Result {
 	s := q.series[0]
-	s.empty.Key, s.empty.StartMs, s.empty.EndMs = key, window.StartMs, window.EndMs
+	s.empty.Key = key
+	s.empty.StartMs = window.StartMs
+	s.empty.EndMs = window.EndMs
 	q.row.load(&s.empty, s.name)
 	s.result = output.Result{Key: key, Span: window, Window: s.name, TimeMs: window.EndMs - 1, Columns: q.row}
 	return &s.result
@@ -243,8 +246,10 @@ func (q *Query) Size() (size Size) {
 	}
 	for _, s := range q.series {
 		open, bytes := s.engine.Size()
-		size.OpenWindows, size.Bytes = size.OpenWindows+open, size.Bytes+bytes
-		if size.Bytes += s.stepBytes(); s.roster != nil {
+		size.OpenWindows += open
+		size.Bytes += bytes
+		size.Bytes += s.stepBytes()
+		if s.roster != nil {
 			size.SilentKeys = max(size.SilentKeys, int64(s.roster.live))
 		}
 	}
@@ -267,7 +272,8 @@ func (q *Query) Warnings() (warnings []string) {
 }
 
 func (q *Query) noteFault(fault *field.Invalid) {
-	if q.Counts.Unevaluated++; !q.warnedOfFault {
+	q.Counts.Unevaluated++
+	if !q.warnedOfFault {
 		q.warnedOfFault = true
 		q.warnings = append(q.warnings, fmt.Sprintf("an expression over a result cannot be evaluated: %s. "+
 			"It gives null; further such results are counted, not logged", fault.Summary))
@@ -280,7 +286,8 @@ func (q *Query) UnsavedBytes() (bytes int64) {
 		bytes = q.ids.UnsavedBytes()
 	}
 	for _, s := range q.series {
-		if bytes += s.engine.UnsavedBytes(); s.roster != nil {
+		bytes += s.engine.UnsavedBytes()
+		if s.roster != nil {
 			bytes += s.roster.unsavedBytes()
 		}
 	}

@@ -125,7 +125,8 @@ func TestLargeTopGoesOnAfterRestores(t *testing.T) {
 	ranks := map[int]bool{}
 	for _, text := range j.results {
 		var r struct{ Rank, V int }
-		if j.must(json.Unmarshal([]byte(text), &r)); r.Rank != r.V || r.Rank > kept {
+		j.must(json.Unmarshal([]byte(text), &r))
+		if r.Rank != r.V || r.Rank > kept {
 			t.Fatal(text)
 		}
 		ranks[r.Rank] = true
@@ -152,7 +153,8 @@ func TestFiringTakesNoMoreThanWasCounted(t *testing.T) {
 			}
 			j.Fit(counted)
 			// The windows themselves may take 1 MiB more, and the podium has its own limit.
-			if j.advance((minute + 1) * 60 * second); most > counted+counted/8+512<<10 {
+			j.advance((minute + 1) * 60 * second)
+			if most > counted+counted/8+512<<10 {
 				t.Errorf("%s: %d bytes were counted, and firing took %d", settings, counted, most)
 			}
 		}
@@ -225,7 +227,8 @@ func TestRosterFollowsTheLiveKeys(t *testing.T) {
 	for ms := int64(0); ms < 6*second; ms += second {
 		j.add("stays", ms, none, "")
 		j.advance(ms + second)
-		if j.restart(); ms == 0 {
+		j.restart()
+		if ms == 0 {
 			peak = j.Size()
 		}
 	}
@@ -269,7 +272,8 @@ func TestCopyDoesNotCountTwiceInALongSession(t *testing.T) {
 		j.restart()
 		j.expectFate(j.add("a", 0, none, "0"), query.Duplicate)
 	}
-	if j.advance(350 * second); j.Size().IDs != 0 {
+	j.advance(350 * second)
+	if j.Size().IDs != 0 {
 		t.Errorf("%+v is left", j.Size())
 	}
 }
@@ -300,7 +304,8 @@ func TestChangedDedupByStartsEmpty(t *testing.T) {
 	j.restart("DEDUP_BY= id", "DEDUP_FOR=2h")
 	j.expectFate(j.add("a", 0, none, "1"), query.Duplicate)
 	j.restart("DEDUP_BY=other")
-	if j.restart("DEDUP_BY=id"); j.Size().IDs != 0 {
+	j.restart("DEDUP_BY=id")
+	if j.Size().IDs != 0 {
 		t.Errorf("%+v came back", j.Size())
 	}
 }
@@ -314,7 +319,8 @@ func TestCommitWritesWhatWasEstimated(t *testing.T) {
 		j.advance(int64(round+1) * second)
 		estimate := int(j.UnsavedBytes())
 		j.writtenBytes = 0
-		if j.commit(); round > 0 && (j.writtenBytes > estimate*3/2 || j.writtenBytes < estimate/2 || j.writtenBytes > 80*keys) {
+		j.commit()
+		if round > 0 && (j.writtenBytes > estimate*3/2 || j.writtenBytes < estimate/2 || j.writtenBytes > 80*keys) {
 			t.Errorf("%d keys took %d bytes, and the estimate was %d", keys, j.writtenBytes, estimate)
 		}
 	}

@@ -95,7 +95,9 @@ func (r *roster) pass(ms int64) {
 }
 
 func (r *roster) resume(doneMs int64, doneKeys int, forgottenMs int64) {
-	r.doneMs, r.doneKeys, r.forgottenMs = doneMs, doneKeys, forgottenMs
+	r.doneMs = doneMs
+	r.doneKeys = doneKeys
+	r.forgottenMs = forgottenMs
 	switch doneMs {
 	case watermark.None:
 	case watermark.End:
@@ -151,7 +153,8 @@ func (r *roster) Restore(p windows.Progress, entries iter.Seq[windows.Entry]) er
 			r.keys.Restore(id, stored.Sized())
 			r.lastMs.GrowTo(int(id) + 1)
 			lastMs := stored.Varint()
-			*r.lastMs.At(id), anyLive = lastMs, anyLive || lastMs > p.ClosedMs
+			*r.lastMs.At(id) = lastMs
+			anyLive = anyLive || lastMs > p.ClosedMs
 		}) {
 			return errRoster
 		}

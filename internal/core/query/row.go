@@ -81,10 +81,12 @@ func (r *row) slot(source spec.Source) *field.Value {
 
 // load takes a result, which stays valid until the next, and computes its columns.
 func (r *row) load(result *windows.Result, size string) {
-	if r.result = result; r.plain {
+	r.result = result
+	if r.plain {
 		return
 	}
-	r.arena.Bytes, r.compiler.Fault = r.arena.Bytes[:0], nil
+	r.arena.Bytes = r.arena.Bytes[:0]
+	r.compiler.Fault = nil
 	for _, in := range r.inputs {
 		switch in.Kind {
 		case spec.FromAggregate:
@@ -140,8 +142,10 @@ func kindOf(json []byte) field.Kind {
 func loadKey(in input, key []byte) {
 	i := 0
 	for column := range event.KeyColumns(key) {
-		if i++; i > in.Index {
-			if in.value.Set(field.Text, column.Text); column.Null {
+		i++
+		if i > in.Index {
+			in.value.Set(field.Text, column.Text)
+			if column.Null {
 				in.value.Kind = field.Null
 			}
 			return

@@ -30,7 +30,8 @@ type series struct {
 func newSeries(q *Query, size spec.Size) (*series, error) {
 	job := q.options.Spec
 	config := job.Windows
-	config.Size, config.PauseLate = size.Length, true
+	config.Size = size.Length
+	config.PauseLate = true
 	engine, err := windows.NewEngine(config)
 	if err != nil {
 		return nil, err
@@ -107,7 +108,8 @@ func (s *series) fire(endMs, newestMs int64) (done bool) {
 	}
 	if _, ok := s.nextEmpty(newestMs); ok {
 		for id, key := range s.roster.silent(endMs, s.roster.doneKeys) {
-			if s.roster.doneKeys = id + 1; !s.engine.FireEmpty(key, endMs, s.emitEmpty) {
+			s.roster.doneKeys = id + 1
+			if !s.engine.FireEmpty(key, endMs, s.emitEmpty) {
 				return false
 			}
 		}
@@ -147,7 +149,8 @@ func (s *series) survey(endMs, newestMs int64) {
 		return
 	}
 	if window, ok := s.nextEmpty(newestMs); ok {
-		s.empty.StartMs, s.empty.EndMs = window.StartMs, window.EndMs
+		s.empty.StartMs = window.StartMs
+		s.empty.EndMs = window.EndMs
 		for _, s.empty.Key = range s.roster.silent(endMs, 0) {
 			s.offer(&s.empty)
 		}
@@ -157,7 +160,8 @@ func (s *series) survey(endMs, newestMs int64) {
 
 func (s *series) offer(r *windows.Result) {
 	row := s.query.row
-	if row.load(r, s.name); row.passes() {
+	row.load(r, s.name)
+	if row.passes() {
 		s.top.offer(r.Key, row.score())
 	}
 }

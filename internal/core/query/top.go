@@ -66,7 +66,8 @@ func appendOrdered(b []byte, column event.KeyColumn) []byte {
 	}
 	b = append(b, 1)
 	for _, c := range column.Text {
-		if b = append(b, c); c == 0 {
+		b = append(b, c)
+		if c == 0 {
 			b = append(b, 1)
 		}
 	}
@@ -135,14 +136,16 @@ func (k *ranking) dropLosers() {
 	var before entrant
 	var inGroup uint32
 	for i, e := range k.entrants {
-		if inGroup++; i == 0 || !bytes.Equal(k.groupOf(e), k.groupOf(before)) {
+		inGroup++
+		if i == 0 || !bytes.Equal(k.groupOf(e), k.groupOf(before)) {
 			inGroup = 1
 		}
 		e.rank, e.place = inGroup, uint32(len(winners))
 		if k.WithTies && inGroup > 1 && k.compareScores(k.scoreOf(e), k.scoreOf(before)) == 0 {
 			e.rank = before.rank
 		}
-		if before = e; int(e.rank) <= k.N {
+		before = e
+		if int(e.rank) <= k.N {
 			winners = append(winners, e)
 		}
 	}
@@ -163,7 +166,8 @@ func (k *ranking) packText() {
 
 // settle ends the offers.
 func (k *ranking) settle() {
-	if k.dropLosers(); k.keysRecur {
+	k.dropLosers()
+	if k.keysRecur {
 		k.lastBytes = k.bytes()
 	}
 	slices.SortFunc(k.entrants, func(a, b entrant) int { return bytes.Compare(k.nameOf(a), k.nameOf(b)) })
@@ -185,7 +189,9 @@ func (k *ranking) reset() {
 	if k.bytes() > keptBytes {
 		k.entrants, k.text = nil, nil
 	}
-	k.entrants, k.text, k.kept = k.entrants[:0], k.text[:0], 0
+	k.entrants = k.entrants[:0]
+	k.text = k.text[:0]
+	k.kept = 0
 }
 
 func (k *ranking) bytes() int64 {
@@ -195,7 +201,8 @@ func (k *ranking) bytes() int64 {
 // bytesWith is the most that the ranking will hold for a window with so many new keys.
 func (k *ranking) bytesWith(keys, keyBytes int64) int64 {
 	const besideKey = int64(unsafe.Sizeof(entrant{})) + 8
-	each, before := (besideKey+keyBytes/max(keys, 1))*5/4, k.lastBytes // A slice grows by a quarter.
+	each := (besideKey + keyBytes/max(keys, 1)) * 5 / 4
+	before := k.lastBytes // A slice grows by a quarter.
 	if most := int64(2*k.N + rankingBatch); len(k.Per) == 0 && !k.WithTies && keys >= most {
 		keys, before = most, 0
 	}

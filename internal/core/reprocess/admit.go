@@ -78,7 +78,8 @@ func LiveOf(job *spec.Spec, checkpoints []*state.Checkpoint) (Live, error) {
 				closedMs = min(closedMs, section.ClosedMs)
 			}
 		}
-		live.ClosedMs, live.Finished = min(live.ClosedMs, closedMs), live.Finished && c.WatermarkMs == watermark.End
+		live.ClosedMs = min(live.ClosedMs, closedMs)
+		live.Finished = live.Finished && c.WatermarkMs == watermark.End
 		if c.NewestMs != nil {
 			live.NewestMs = max(live.NewestMs, *c.NewestMs)
 		}

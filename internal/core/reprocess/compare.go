@@ -63,7 +63,8 @@ func (p *pass) write(change Change, result *output.Result, was *latest) {
 		r.Excluded++
 		return
 	}
-	result.Firing, result.Revision = windows.LateFiring, was.revision+1
+	result.Firing = windows.LateFiring
+	result.Revision = was.revision + 1
 	if !was.written {
 		result.Revision = r.options.Expiry.firstRevision(result.Span, r.options.NowMs)
 	}

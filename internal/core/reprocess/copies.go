@@ -73,7 +73,8 @@ func (c *copies) placeFirsts(place func(*windows.Event) (more bool)) {
 			if at > 0 && next.TimeMs < firsts[at-1].untilMs || at < len(firsts) && firsts[at].TimeMs < next.untilMs {
 				continue
 			}
-			if firsts = slices.Insert(firsts, at, next); next.at >= 0 && !place(c.read(next, &e)) {
+			firsts = slices.Insert(firsts, at, next)
+			if next.at >= 0 && !place(c.read(next, &e)) {
 				return
 			}
 		}
@@ -101,7 +102,9 @@ func (c *copies) setTerms() {
 
 func (c *copies) read(from *copied, e *windows.Event) *windows.Event {
 	in := wire.Reader{Data: c.data[from.at:]}
-	e.Key, e.Stamp, e.Values = in.Sized(), from.Stamp, e.Values[:0]
+	e.Key = in.Sized()
+	e.Stamp = from.Stamp
+	e.Values = e.Values[:0]
 	for range in.Varint() {
 		var v aggregate.Value
 		v, in.Data, _ = aggregate.ReadValue(in.Data)

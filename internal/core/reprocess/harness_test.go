@@ -100,7 +100,8 @@ func (w *world) runLive(job *spec.Spec) {
 		if err := p.TakeOne(int(r.Partition), r, nowMs); err != nil {
 			w.t.Fatal(err)
 		}
-		if p.Advance(); job.EarlyInterval > 0 && i%40 == 0 {
+		p.Advance()
+		if job.EarlyInterval > 0 && i%40 == 0 {
 			p.FireEarly()
 		}
 	}
@@ -149,7 +150,8 @@ func (x *transaction) Settle() error {
 	for _, r := range x.open.results {
 		x.w.write(output.Message{Key: r.Key, Value: r.Value, Headers: r.Headers})
 	}
-	if x.open.results, x.killAt = nil, x.killAt-1; x.killAt == 0 {
+	x.open.results, x.killAt = nil, x.killAt-1
+	if x.killAt == 0 {
 		return errKilled
 	}
 	return nil
@@ -157,8 +159,11 @@ func (x *transaction) Settle() error {
 
 func (w *world) try(o Options, killAt int) (Summary, error) {
 	w.t.Helper()
-	o.Input, o.Results, o.NowMs = logOf(w.input, partitions, &w.read), logOf(w.results, 1, new(int)), nowMs
-	o.Output, o.Live = &transaction{w: w, encoder: output.NewEncoder(o.Spec.Output), killAt: killAt}, Live{Finished: true, NewestMs: watermark.None}
+	o.Input = logOf(w.input, partitions, &w.read)
+	o.Results = logOf(w.results, 1, new(int))
+	o.NowMs = nowMs
+	o.Output = &transaction{w: w, encoder: output.NewEncoder(o.Spec.Output), killAt: killAt}
+	o.Live = Live{Finished: true, NewestMs: watermark.None}
 	run, err := New(o)
 	if err != nil {
 		w.t.Fatal(err)

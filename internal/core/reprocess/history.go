@@ -75,7 +75,8 @@ func (h *history) add(size int, w *output.Written) {
 		content: w.Content, revision: w.Revision, written: true, retracted: w.Retracted,
 		early: w.Firing == windows.Early, late: w.Firing == windows.LateFiring,
 	}
-	if delete(h.replaces, id); len(w.Replaces) > 0 {
+	delete(h.replaces, id)
+	if len(w.Replaces) > 0 {
 		h.replaces[id], h.spans = slices.Clone(w.Replaces), h.spans+int64(len(w.Replaces))
 	}
 }

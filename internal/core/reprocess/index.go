@@ -26,7 +26,8 @@ type interval struct{ leastMs, greatestMs int64 }
 var noTimes = interval{watermark.End, watermark.None}
 
 func (t *interval) add(o interval) {
-	t.leastMs, t.greatestMs = min(t.leastMs, o.leastMs), max(t.greatestMs, o.greatestMs)
+	t.leastMs = min(t.leastMs, o.leastMs)
+	t.greatestMs = max(t.greatestMs, o.greatestMs)
 }
 
 func (t interval) meets(s windows.Span) bool { return t.leastMs < s.EndMs && t.greatestMs >= s.StartMs }
@@ -44,7 +45,8 @@ func newIndex(extents []Extent) *index {
 func stretchLength(e Extent) int64 { return (e.To-e.From)/stretchCount + 1 }
 
 func (x *index) note(i int, offset int64, t interval) {
-	if e := x.extents[i]; !x.complete {
+	e := x.extents[i]
+	if !x.complete {
 		x.stretches[i][(offset-e.From)/stretchLength(e)].add(t)
 		x.all.add(t)
 	}

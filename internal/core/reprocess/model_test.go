@@ -77,7 +77,8 @@ func TestReadersEndWithTheResultsOfTheWholeLog(t *testing.T) {
 
 func checkAgainstWholeLog(t *testing.T, seed uint64, settings []string) {
 	random := rand.New(rand.NewPCG(seed, 1))
-	unnested, v := slices.Contains(settings, "UNNEST=items as e"), "v"
+	unnested := slices.Contains(settings, "UNNEST=items as e")
+	v := "v"
 	if unnested {
 		v = "e.v"
 	}
@@ -104,7 +105,8 @@ func checkAgainstWholeLog(t *testing.T, seed uint64, settings []string) {
 		if s := w.reprocess(o); o.MemoryBytes > 0 && s.Passes < 3 || s.Done != 1 || s.Entangled+s.Foreign > 0 {
 			t.Fatalf("seed %d: %+v", seed, s)
 		}
-		got, want := w.view(o.Range, keepEmpty), whole.view(o.Range, keepEmpty)
+		got := w.view(o.Range, keepEmpty)
+		want := whole.view(o.Range, keepEmpty)
 		for _, view := range []map[string]string{got, want} {
 			for name := range view {
 				if got[name] != want[name] {
@@ -118,7 +120,8 @@ func checkAgainstWholeLog(t *testing.T, seed uint64, settings []string) {
 			}
 		}
 		before, o.MemoryBytes = len(w.results), 0
-		if w.reprocess(o); len(w.results) > before {
+		w.reprocess(o)
+		if len(w.results) > before {
 			t.Fatalf("seed %d: a second run wrote %q", seed, w.since(before))
 		}
 	}

@@ -30,7 +30,10 @@ func (h hashRange) has(hash uint64) bool { return h.least <= hash && hash <= h.g
 
 func (h hashRange) overlaps(o hashRange) bool { return h.least <= o.greatest && o.least <= h.greatest }
 
-func (h *hashRange) add(hash uint64) { h.least, h.greatest = min(h.least, hash), max(h.greatest, hash) }
+func (h *hashRange) add(hash uint64) {
+	h.least = min(h.least, hash)
+	h.greatest = max(h.greatest, hash)
+}
 
 // split replaces a part that did not fit by its halves. Halves in time read
 // half as much each, so they are preferred where they also hold half as much.
@@ -44,7 +47,9 @@ func (r *Run) split(p *pass) error {
 		first.keys.greatest = p.keysHeld.least + (p.keysHeld.greatest-p.keysHeld.least)/2
 		second.keys.least = first.keys.greatest + 1
 	case byTime:
-		first.toMs, second.afterMs, second.fromMs = middleMs, middleMs, middleMs
+		first.toMs = middleMs
+		second.afterMs = middleMs
+		second.fromMs = middleMs
 	default:
 		return fmt.Errorf("the window that ends at %s does not fit in %d KiB, however short the range: raise TIDEMARK_MAX_STATE "+
 			"for this command, or leave that window out", output.Time(r.spec.Windows.NextEnd(p.afterMs)), r.options.MemoryBytes>>10)

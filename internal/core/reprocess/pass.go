@@ -53,9 +53,12 @@ func newPass(r *Run, of part) (*pass, error) {
 		s := &series{}
 		s.afterMs, s.events = r.shape.window(i, r.options.Range, of)
 		job := *r.spec
-		job.Query.Sizes, job.Event.DedupBy = []spec.Size{size}, nil
-		job.Windows.LatenessMs, job.Windows.PerPartition = 0, false
-		job.OutputFrom, job.OutputUntil = time.Time{}, time.Time{}
+		job.Query.Sizes = []spec.Size{size}
+		job.Event.DedupBy = nil
+		job.Windows.LatenessMs = 0
+		job.Windows.PerPartition = false
+		job.OutputFrom = time.Time{}
+		job.OutputUntil = time.Time{}
 		inspect := p.sessions.keep(&p.history, len(job.Output.Names))
 		if !r.shape.sessions {
 			job.OutputFrom, job.OutputUntil = time.UnixMilli(s.afterMs), time.UnixMilli(of.toMs)
@@ -96,8 +99,10 @@ func (p *pass) read() error {
 	if err := r.options.Results.Read(r.results.narrow(ends), p.takeResult); err != nil {
 		return err
 	}
-	r.input.complete, r.results.complete = true, true
-	if p.measure(); p.full {
+	r.input.complete = true
+	r.results.complete = true
+	p.measure()
+	if p.full {
 		return errFull
 	}
 	return nil
@@ -127,14 +132,18 @@ func (p *pass) readInput() error {
 func contains(s windows.Span, ms int64) bool { return s.StartMs <= ms && ms < s.EndMs }
 
 func (p *pass) takeEvent(input int, a *pipeline.Arrival, e *event.Event) {
-	if p.run.input.seen++; !contains(p.wanted, e.TimeMs) {
+	p.run.input.seen++
+	if !contains(p.wanted, e.TimeMs) {
 		return
 	}
-	if p.run.input.note(input, a.Record.Offset, interval{e.TimeMs, e.TimeMs}); !p.holds(e.Key) {
+	p.run.input.note(input, a.Record.Offset, interval{e.TimeMs, e.TimeMs})
+	if !p.holds(e.Key) {
 		return
 	}
 	w := &p.event
-	w.Key, w.Values, w.Stamp = e.Key, e.Values, a.Stamp(e)
+	w.Key = e.Key
+	w.Values = e.Values
+	w.Stamp = a.Stamp(e)
 	if p.copies != nil && e.ID != nil {
 		p.copies.add(w, e.ID, a.Record.TimestampMs, contains(p.placed, e.TimeMs))
 	} else {
@@ -161,7 +170,8 @@ func (p *pass) takeResult(i int, record *event.Record) error {
 		p.noteForeign(record)
 		return nil
 	}
-	size, at := r.shape.sizeOf(w), interval{w.EndMs, w.EndMs}
+	size := r.shape.sizeOf(w)
+	at := interval{w.EndMs, w.EndMs}
 	switch {
 	case w.EndMs <= r.options.Range.StartMs || w.StartMs >= p.toMs:
 		return nil
@@ -169,13 +179,15 @@ func (p *pass) takeResult(i int, record *event.Record) error {
 		p.noteForeign(record)
 		return nil
 	case r.shape.sessions:
-		if at.leastMs = w.StartMs; w.EndMs <= p.fromMs {
+		at.leastMs = w.StartMs
+		if w.EndMs <= p.fromMs {
 			return nil
 		}
 	case w.EndMs <= p.series[size].afterMs || w.EndMs > p.toMs:
 		return nil
 	}
-	if r.results.note(i, record.Offset, at); p.holds(w.Key) {
+	r.results.note(i, record.Offset, at)
+	if p.holds(w.Key) {
 		p.history.add(size, w)
 		p.grew(len(record.Value))
 	}
@@ -233,7 +245,8 @@ func (p *pass) bytes() int64 {
 	}
 	for _, s := range p.series {
 		size := s.Size()
-		if bytes += size.Bytes; p.run.shape.sessions {
+		bytes += size.Bytes
+		if p.run.shape.sessions {
 			bytes += size.Bytes + size.OpenWindows*sessionBytes
 		}
 	}

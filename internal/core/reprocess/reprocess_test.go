@@ -27,7 +27,8 @@ func TestOnlyWhatDiffersIsWritten(t *testing.T) {
 }
 
 func TestARetractionHasTheCurrentValues(t *testing.T) {
-	w, job := &world{t: t}, load(t, "HAVING=count == 1")
+	w := &world{t: t}
+	job := load(t, "HAVING=count == 1")
 	w.sendAt("a", 1, 10, 70, 75, 400, 20, 80)
 	w.runLive(job)
 	w.wantWrites(Options{Spec: job, Range: seconds(0, 300)}, "[0,60) late#1 count=2 retracted")
@@ -56,7 +57,8 @@ func TestSessionsMergeSplitAndComeBack(t *testing.T) {
 }
 
 func TestAnIDCountsAgainOnceItIsForgotten(t *testing.T) {
-	w, job := &world{t: t}, load(t, "DEDUP_BY=v", "DEDUP_FOR=100s")
+	w := &world{t: t}
+	job := load(t, "DEDUP_BY=v", "DEDUP_FOR=100s")
 	w.sendAt("a", 7, 50, 70) // The copy lies in the range, and its first does not.
 	w.sendAt("b", 1, 190)
 	w.sendAt("a", 7, 200, 200)
@@ -131,7 +133,8 @@ func TestAWindowThatCannotFitIsRefused(t *testing.T) {
 	if _, err := w.try(o, 0); err == nil || !strings.Contains(err.Error(), "ends at 2023-11-15T00:02:00.000Z") || !strings.Contains(err.Error(), "MAX_STATE") {
 		t.Errorf("error %v", err)
 	}
-	if o.Spec = load(t); w.reprocess(o).Corrections[Added] != 3000 {
+	o.Spec = load(t)
+	if w.reprocess(o).Corrections[Added] != 3000 {
 		t.Error("without TOP, the keys are not taken in turns")
 	}
 }
@@ -194,7 +197,8 @@ func TestRetentionsHorizon(t *testing.T) {
 
 func TestCalendarWindowsOverAChangeOfTheClock(t *testing.T) {
 	const day, longDayStart = 86_400, -17*86_400 - 2*3600 // 29 October 2023 in Berlin
-	w, job := &world{t: t}, load(t, "WINDOW_SIZE=1d,1mo", "TIME_ZONE=Europe/Berlin")
+	w := &world{t: t}
+	job := load(t, "WINDOW_SIZE=1d,1mo", "TIME_ZONE=Europe/Berlin")
 	w.sendAt("a", 1, longDayStart, -100, longDayStart+day+1800)
 	w.runLive(job)
 	w.wantWrites(Options{Spec: job, Range: seconds(longDayStart, longDayStart+day)})

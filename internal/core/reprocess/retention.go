@@ -43,10 +43,12 @@ func (h *Horizon) Sure() bool { return h.records >= horizonRecords }
 // See takes the next record. An error is why it cannot be decoded yet.
 func (h *Horizon) See(r *event.Record) error {
 	var batch event.Batch
-	if h.decoder.DecodeBatch([]event.Record{*r}, h.nowMs, &batch); batch.Blocked != nil {
+	h.decoder.DecodeBatch([]event.Record{*r}, h.nowMs, &batch)
+	if batch.Blocked != nil {
 		return batch.Blocked
 	}
-	if h.records++; h.records == 1 {
+	h.records++
+	if h.records == 1 {
 		h.FirstMs = r.TimestampMs
 	}
 	newestMs := watermark.None
@@ -58,7 +60,8 @@ func (h *Horizon) See(r *event.Record) error {
 	if newestMs == watermark.None {
 		return nil
 	}
-	if h.timed++; h.timed <= leadingRecords {
+	h.timed++
+	if h.timed <= leadingRecords {
 		h.leadingMs = max(h.leadingMs, newestMs)
 	}
 	if r.TimestampMs-newestMs <= h.boundMs+1000 {

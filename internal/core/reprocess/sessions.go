@@ -89,7 +89,8 @@ func (p *pass) correctSessions() error {
 			if len(cluster) > 0 && (span.StartMs >= bounds.EndMs || !bytes.Equal(nextKey, key)) {
 				break
 			}
-			cluster, bounds.EndMs = append(cluster, member{id: ids[0], Span: span, was: h.latest.At(ids[0])}), max(bounds.EndMs, span.EndMs)
+			cluster = append(cluster, member{id: ids[0], Span: span, was: h.latest.At(ids[0])})
+			bounds.EndMs = max(bounds.EndMs, span.EndMs)
 		}
 		switch {
 		case bounds.EndMs <= p.afterMs || bounds.StartMs >= p.toMs:
@@ -133,10 +134,13 @@ func (p *pass) correctCluster(key []byte, cluster []member, whole bool) {
 		replaces := slices.DeleteFunc(slices.Clone(listed), func(s windows.Span) bool { return find(cluster, s).exists })
 		frees := len(replaces) < len(listed)
 
-		result, change := p.removal(0, key, m.Span), Removed
+		result := p.removal(0, key, m.Span)
+		change := Removed
 		if m.was.recomputed {
 			s := p.sessions.fired.At(m.id)
-			result.Columns, result.TimeMs, result.Retracted = s.columns, s.timeMs, s.retracted
+			result.Columns = s.columns
+			result.TimeMs = s.timeMs
+			result.Retracted = s.retracted
 		}
 		inRange := m.StartMs >= p.fromMs && m.EndMs > p.afterMs && m.EndMs <= p.toMs
 		switch {

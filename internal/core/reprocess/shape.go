@@ -26,7 +26,9 @@ func newShape(job *spec.Spec) (shape, error) {
 	s := shape{spec: job, sessions: job.Windows.Kind == windows.Session}
 	for _, size := range job.Sizes() {
 		config := job.Windows
-		config.Size, config.LatenessMs, config.PerPartition = size.Length, 0, false
+		config.Size = size.Length
+		config.LatenessMs = 0
+		config.PerPartition = false
 		engine, err := windows.NewEngine(config)
 		if err != nil {
 			return s, err

@@ -29,7 +29,8 @@ func Changes(stored, now map[string]string) (changes []Change) {
 		unset := pick(short == "WINDOW_ALIGN", "epoch", "unset")
 		change := Change{name, cmp.Or(before.asTyped(short), unset), cmp.Or(after.asTyped(short), unset)}
 		if change.Was == change.Now {
-			change.Was, change.Now = before[name], after[name]
+			change.Was = before[name]
+			change.Now = after[name]
 		}
 		if follows(short, before, after) {
 			following = append(following, change)

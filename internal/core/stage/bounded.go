@@ -41,10 +41,12 @@ func (s *Stage) approachEnd() {
 	if b.finishedInputs < len(s.inputs) {
 		return
 	}
-	b.read, s.reported.interval = s.options.Ticket, endingInterval
+	b.read = s.options.Ticket
+	s.reported.interval = endingInterval
 	peersRead := everyTicket
 	for post := range s.peers {
-		if peersRead = min(peersRead, post.Read); !post.Fresh {
+		peersRead = min(peersRead, post.Read)
+		if !post.Fresh {
 			peersRead = 0
 		}
 	}
@@ -63,7 +65,8 @@ func (s *Stage) approachEnd() {
 				s.pipeline.SawTime(post.NewestMs)
 			}
 		}
-		b.goal, s.log.Checkpoint.FinishedAtMs = everyTicket, s.now.WallMs
+		b.goal = everyTicket
+		s.log.Checkpoint.FinishedAtMs = s.now.WallMs
 		s.tracker.Resume(watermark.End)
 	}
 }
@@ -80,7 +83,8 @@ func (s *Stage) finishInputs() {
 		if in.finished || in.at.Offset < in.stop {
 			continue
 		}
-		in.finished, b.finishedInputs = true, b.finishedInputs+1
+		in.finished = true
+		b.finishedInputs++
 		if s.readsParcels {
 			// All that a router sends is read, and it states its own end.
 			continue
@@ -115,7 +119,8 @@ func (s *Stage) heldBySpentRouter() bool {
 	if router < 0 || router >= len(s.posts.Routers) {
 		return false
 	}
-	post, in := s.posts.Routers[router], s.inputs[router]
+	post := s.posts.Routers[router]
+	in := s.inputs[router]
 	return post.Fresh && post.Read != 0 && !in.at.Waiting && in.at.Offset >= in.latest.offset
 }
 

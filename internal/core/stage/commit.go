@@ -56,7 +56,8 @@ func (s *Stage) write(o pipeline.Output) (more bool) {
 		t.openedAt = s.now.Elapsed
 	}
 	t.records, t.bytes = t.records+1, t.bytes+int64(o.Size())
-	t.awaited, t.hasResult = t.awaited || o.Stream != pipeline.Parcels, t.hasResult || o.Stream == pipeline.Results
+	t.awaited = t.awaited || o.Stream != pipeline.Parcels
+	t.hasResult = t.hasResult || o.Stream == pipeline.Results
 	t.congested = !s.options.Write(o) || t.congested
 	return !s.full()
 }
@@ -68,7 +69,8 @@ func (s *Stage) full() bool {
 
 func (s *Stage) noteMove(in *input, offset int64) {
 	if !s.open.moved {
-		s.open.moved, s.open.movedWallMs = true, s.now.WallMs
+		s.open.moved = true
+		s.open.movedWallMs = s.now.WallMs
 	}
 	if in.awaiting && offset < in.awaited.offset && s.now.Elapsed-in.awaited.askedAt.Elapsed > reportInterval {
 		s.last.backlogAt = s.now.Elapsed
@@ -129,7 +131,10 @@ func (s *Stage) Checkpoint() Commit {
 		buffer := t.saved[i].Watermark
 		t.saved[i] = in.Input
 		saved := &t.saved[i]
-		saved.Offset, saved.Epoch, saved.StopOffset, saved.Watermark = in.at.Offset, in.at.Epoch, -1, buffer
+		saved.Offset = in.at.Offset
+		saved.Epoch = in.at.Epoch
+		saved.StopOffset = -1
+		saved.Watermark = buffer
 		if s.spec.StopAt == spec.End && !s.readsParcels {
 			saved.StopOffset = in.stop
 		}
@@ -149,8 +154,14 @@ func (s *Stage) Committed(now Time, checkpointOffset int64) {
 	took := now.Elapsed - s.now.Elapsed
 	s.pace.committed(s.open.bytes, took)
 	last := &s.last
-	last.count, last.beganAt, last.took, last.wallMs, last.stateOffset = last.count+1, s.now.Elapsed, took, now.WallMs, checkpointOffset+1
-	last.watermarkMs, last.outputMs, last.unsavedBytes = s.tracker.Watermark(), s.pipeline.OutputWatermarkMs(), s.pipeline.UnsavedBytes()
+	last.count++
+	last.beganAt = s.now.Elapsed
+	last.took = took
+	last.wallMs = now.WallMs
+	last.stateOffset = checkpointOffset + 1
+	last.watermarkMs = s.tracker.Watermark()
+	last.outputMs = s.pipeline.OutputWatermarkMs()
+	last.unsavedBytes = s.pipeline.UnsavedBytes()
 	if s.open.hasResult {
 		last.resultWallMs = now.WallMs
 	}
@@ -162,7 +173,8 @@ func (s *Stage) Committed(now Time, checkpointOffset int64) {
 		in.Offset = s.open.saved[i].Offset
 		in.known.commit(in.Offset)
 	}
-	s.now, s.open = now, transaction{saved: s.open.saved}
+	s.now = now
+	s.open = transaction{saved: s.open.saved}
 }
 
 // Commits returns how many transactions the stage has committed.

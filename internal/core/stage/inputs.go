@@ -91,7 +91,8 @@ func (s *Stage) learnPositions(facts []InputFacts, unblocked bool) {
 		if at.Offset != in.at.Offset {
 			s.noteMove(in, at.Offset)
 		}
-		if in.at = at; unblocked {
+		in.at = at
+		if unblocked {
 			in.retryAt = 0
 		}
 	}
@@ -115,15 +116,18 @@ func (s *Stage) planReads() {
 		if paused && !in.paused {
 			in.pausedAt = s.now.Elapsed
 		}
-		if in.paused = paused; paused {
+		in.paused = paused
+		if paused {
 			continue
 		}
 		if in.parked {
-			in.parked, p.Resume = false, append(p.Resume, i)
+			in.parked = false
+			p.Resume = append(p.Resume, i)
 		}
 		if in.at.Waiting && records < max(roundRecords, roundRecordsAnInput*len(s.inputs)) {
 			run := min(max(2*in.taken, shortestRun), longestRun)
-			p.Reads, records = append(p.Reads, Read{i, run}), records+run
+			p.Reads = append(p.Reads, Read{i, run})
+			records += run
 		}
 	}
 	for i, in := range s.inputs {
@@ -160,7 +164,8 @@ func (s *Stage) Take(i int, b *event.Batch) (taken int, err error) {
 		}
 		return readable()
 	})
-	if in.taken, in.blocked = in.taken+taken, err; taken > 0 {
+	in.taken, in.blocked = in.taken+taken, err
+	if taken > 0 {
 		in.readAt = s.now
 	}
 	if errors.Is(err, pipeline.ErrParcel) {

@@ -29,7 +29,8 @@ type memory struct {
 func (s *Stage) Size() query.Size { return s.memory.size }
 
 func (s *Stage) measure() {
-	m, limit := &s.memory, s.options.StateLimitBytes
+	m := &s.memory
+	limit := s.options.StateLimitBytes
 	if limit == 0 || s.routes() {
 		limit = math.MaxInt64
 	}

@@ -37,7 +37,8 @@ type Posts struct{ Windows, Routers []Post }
 func Reached(posts []Post) int64 {
 	reached := everyTicket
 	for _, post := range posts {
-		if reached = min(reached, post.Reached); !post.Fresh {
+		reached = min(reached, post.Reached)
+		if !post.Fresh {
 			return 0
 		}
 	}

@@ -66,7 +66,10 @@ func (s *Stage) planProbe() {
 		return
 	}
 	p := &s.prober
-	s.plan.Probe, p.asking, p.urgent, p.asked = true, true, false, proof{askedAt: s.now}
+	s.plan.Probe = true
+	p.asking = true
+	p.urgent = false
+	p.asked = proof{askedAt: s.now}
 	if !s.readsParcels {
 		p.asked.probe, p.releasedMs = s.takeProbe(), s.tracker.Releasable()
 	}
@@ -81,7 +84,8 @@ func (s *Stage) learnEnds(ends []End) {
 	allNamed := true
 	for i, end := range ends {
 		in := s.inputs[i]
-		if in.trouble = end.Trouble; end.Trouble != "" {
+		in.trouble = end.Trouble
+		if end.Trouble != "" {
 			in.awaiting, allNamed = false, false
 			s.stall(i)
 			continue
@@ -120,7 +124,8 @@ func (s *Stage) checkProofs() {
 
 func (s *Stage) prove(i int, by proof) {
 	in := s.inputs[i]
-	if in.awaiting, in.stalled = false, false; !s.readsParcels {
+	in.awaiting, in.stalled = false, false
+	if !s.readsParcels {
 		s.tracker.ReadTo(i, by.probe, in.at.Offset)
 	}
 }

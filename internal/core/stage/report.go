@@ -27,7 +27,8 @@ func (s *Stage) Report() status.Stage {
 			oldestMs = in.known[0].wallMs
 		}
 	}
-	if shown.ProcessingWatermarkMs = oldestMs; !s.routes() {
+	shown.ProcessingWatermarkMs = oldestMs
+	if !s.routes() {
 		shown.StateLimitBytes = s.options.StateLimitBytes
 	}
 	for _, span := range s.pipeline.Upcoming(windowsShown) {
@@ -48,7 +49,8 @@ func (s *Stage) describe(i int, in *input) status.Partition {
 	}
 	if in.blocked != nil {
 		_, byTable := errors.AsType[*lookup.NotLoaded](in.blocked)
-		p.Blocked, p.BlockedBySchema = in.blocked.Error(), !byTable
+		p.Blocked = in.blocked.Error()
+		p.BlockedBySchema = !byTable
 	}
 	tracked := s.tracker.Input(i)
 	if upstream, ok := tracked.Generator.(interface{ Slowest() (writer, writers int) }); ok {

@@ -63,7 +63,8 @@ func (s *Stage) Restore(c *state.Checkpoint, records iter.Seq[state.Record]) ([]
 	if err != nil {
 		return nil, err
 	}
-	s.restored, s.last.watermarkMs = c, c.WatermarkMs
+	s.restored = c
+	s.last.watermarkMs = c.WatermarkMs
 	s.continueLog(reader)
 	s.measure()
 	return saved, nil
@@ -74,14 +75,17 @@ func (s *Stage) continueLog(reader *state.Reader) {
 		s.write(pipeline.Output{Stream: pipeline.State, Message: output.Message{Key: key, Value: value}})
 	})
 	next := &s.log.Checkpoint
-	next.AppID, next.Meaning, next.Job = s.spec.AppID, s.spec.Meaning(), s.spec.Job()
+	next.AppID = s.spec.AppID
+	next.Meaning = s.spec.Meaning()
+	next.Job = s.spec.Job()
 	next.SetColumns(s.spec.Columns)
 }
 
 // Begin readies the stage for its first step. stateEnd is where its partition of
 // the state topic ends, and inputPartitions the count that KEYS_ARE_PARTITIONED relies on, or 0.
 func (s *Stage) Begin(stateEnd int64, inputPartitions int32) {
-	s.last.stateOffset, s.log.Checkpoint.InputPartitions = stateEnd, inputPartitions
+	s.last.stateOffset = stateEnd
+	s.log.Checkpoint.InputPartitions = inputPartitions
 	s.followPeers()
 }
 

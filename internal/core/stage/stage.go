@@ -157,7 +157,8 @@ func New(o Options) (*Stage, error) {
 	}
 	build := pipeline.New
 	if s.readsParcels {
-		build, s.trimmed.interval = pipeline.NewWindows, trimInterval
+		build = pipeline.NewWindows
+		s.trimmed.interval = trimInterval
 	} else if o.Kind == status.Router {
 		build = pipeline.NewRouter
 	}
@@ -194,10 +195,13 @@ func (s *Stage) Step(now Time, facts *Facts) *Plan {
 		p.Err = errFrozen
 		return p
 	}
-	s.now, s.open.recordsAtStep, s.dropped = now, s.open.records, 0
+	s.now = now
+	s.open.recordsAtStep = s.open.records
+	s.dropped = 0
 	s.learn(facts)
 	p.Report = s.reported.due(now.Elapsed) || s.last.unreported
-	p.Trim, p.Concluded = s.trimmed.due(now.Elapsed), s.last.unreported && s.last.concluded
+	p.Trim = s.trimmed.due(now.Elapsed)
+	p.Concluded = s.last.unreported && s.last.concluded
 	s.last.unreported = false
 
 	switch {
@@ -235,7 +239,8 @@ func (s *Stage) work() {
 	}
 	s.approachEnd()
 	if !s.fire() {
-		s.plan.Commit, s.plan.WakeAt = s.commitsNow(false), s.now.Elapsed
+		s.plan.Commit = s.commitsNow(false)
+		s.plan.WakeAt = s.now.Elapsed
 		return
 	}
 	if s.bounded.concluding() {
@@ -260,7 +265,8 @@ func (s *Stage) drop() (more bool) {
 func (s *Stage) fire() (done bool) {
 	if s.pipeline.Firing() {
 		done = s.pipeline.Advance()
-		if s.measure(); !done {
+		s.measure()
+		if !done {
 			return false
 		}
 	}

@@ -117,10 +117,12 @@ func (c *Checkpoint) SetColumns(definitions []string) {
 	for _, column := range c.Columns {
 		unclaimed[column.Definition] = append(unclaimed[column.Definition], column.ID)
 	}
-	c.Columns, c.firstNewColumn = make([]Column, len(definitions)), c.NextColumn
+	c.Columns = make([]Column, len(definitions))
+	c.firstNewColumn = c.NextColumn
 	for i, definition := range definitions {
 		if ids := unclaimed[definition]; len(ids) > 0 {
-			c.Columns[i], unclaimed[definition] = Column{ids[0], definition}, ids[1:]
+			c.Columns[i] = Column{ids[0], definition}
+			unclaimed[definition] = ids[1:]
 		} else {
 			c.Columns[i] = Column{c.NextColumn, definition}
 			c.NextColumn++

@@ -38,7 +38,10 @@ func decodeInputs(data []byte) ([]Input, error) {
 			in.Topic = string(topic)
 			copy(in.TopicID[:], r.Take(16))
 		}
-		in.Partition, in.Offset, in.Epoch, in.StopOffset = int32(r.Varint()), r.Varint(), int32(r.Varint()), r.Varint()
+		in.Partition = int32(r.Varint())
+		in.Offset = r.Varint()
+		in.Epoch = int32(r.Varint())
+		in.StopOffset = r.Varint()
 		in.Watermark = r.Sized()
 		inputs = append(inputs, in)
 	}

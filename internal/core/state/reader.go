@@ -83,7 +83,8 @@ func (r *Reader) deal(records iter.Seq[Record], takers map[uint64]func(windows.E
 			case id == inputsID:
 				r.inputs = append(r.inputs[:0], data...)
 			case take != nil && !take(windows.Entry{Data: data, Chunk: r.beganIn, Columns: r.columns}):
-				r.err, r.refusedBy = damaged("chunk %d has an entry that its section refuses", r.beganIn), id
+				r.err = damaged("chunk %d has an entry that its section refuses", r.beganIn)
+				r.refusedBy = id
 				return
 			}
 		}
@@ -111,7 +112,8 @@ func (r *Reader) readChunk(record Record) ([]byte, error) {
 	r.chunks = append(r.chunks, chunkInfo{record.Offset, int64(len(record.Value)) + chunkOverhead})
 
 	chunk := wire.Reader{Data: body}
-	stated, toCome := chunk.Uvarint(), chunk.Uvarint()
+	stated := chunk.Uvarint()
+	toCome := chunk.Uvarint()
 	r.columns = r.columns[:0]
 	for n := chunk.Uvarint(); n > 0 && !chunk.Failed; n-- {
 		id := chunk.Uvarint()
@@ -122,11 +124,13 @@ func (r *Reader) readChunk(record Record) ([]byte, error) {
 	}
 
 	if r.continued == nil {
-		if r.beganIn = number; toCome == 0 {
+		r.beganIn = number
+		if toCome == 0 {
 			return chunk.Data, nil
 		}
 	}
-	if r.continued = append(r.continued, chunk.Data...); toCome > 0 {
+	r.continued = append(r.continued, chunk.Data...)
+	if toCome > 0 {
 		return nil, nil
 	}
 	whole := r.continued

@@ -37,7 +37,8 @@ func (n *notes) Save(log windows.Log) windows.Saved {
 		if n.chunks[i] < log.RefreshBefore() {
 			n.chunks[i] = log.Put(entry)
 		}
-		saved.OldestChunk, saved.LiveBytes = min(saved.OldestChunk, n.chunks[i]), saved.LiveBytes+int64(len(entry))
+		saved.OldestChunk = min(saved.OldestChunk, n.chunks[i])
+		saved.LiveBytes += int64(len(entry))
 	}
 	return saved
 }
@@ -48,7 +49,8 @@ func (n *notes) Restore(p windows.Progress, entries iter.Seq[windows.Entry]) err
 		if string(entry.Data) == "nonsense" {
 			return errors.New("that is nonsense")
 		}
-		n.entries, n.chunks = append(n.entries, bytes.Clone(entry.Data)), append(n.chunks, entry.Chunk)
+		n.entries = append(n.entries, bytes.Clone(entry.Data))
+		n.chunks = append(n.chunks, entry.Chunk)
 	}
 	if len(n.entries) < p.FiredKeys {
 		return errors.New("notes are missing")
@@ -120,7 +122,8 @@ func TestSectionsKeepApart(t *testing.T) {
 
 func TestSectionThatComesBackIsNew(t *testing.T) {
 	var log topic
-	w, pin := NewWriter(nil, 100, log.put), Section{"pin", "", noting("keeps the first chunk")}
+	w := NewWriter(nil, 100, log.put)
+	pin := Section{"pin", "", noting("keeps the first chunk")}
 	log.commit(w, pin, Section{"ids", "by a", noting("old")})
 	log.commit(w, pin, Section{"ids", "by b", noting("other")})
 	log.commit(w, pin, Section{"ids", "by a", noting("new")})
@@ -148,7 +151,9 @@ func TestRefreshCanBeKeptSmall(t *testing.T) {
 	sizes := map[string]int64{}
 	w := NewWriter(nil, 8<<10, func(key, value []byte) {
 		size := int64(len(value))
-		written, stored, sizes[string(key)] = written+size, stored+size-sizes[string(key)], size
+		written += size
+		stored = stored + size - sizes[string(key)]
+		sizes[string(key)] = size
 	})
 	w.RefreshLimitBytes = limit
 	unchanged := Section{"cold", "", &notes{entries: slices.Repeat([][]byte{note}, cold)}}

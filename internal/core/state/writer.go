@@ -47,7 +47,8 @@ type chunkInfo struct{ offset, bytes int64 }
 func NewWriter(r *Reader, chunkBytes int, put func(key, value []byte)) *Writer {
 	w := &Writer{Checkpoint: Checkpoint{FirstChunk: 1, NextChunk: 1}, chunkBytes: chunkBytes, put: put}
 	if r != nil {
-		w.Checkpoint, w.chunks = *r.checkpoint, r.chunks
+		w.Checkpoint = *r.checkpoint
+		w.chunks = r.chunks
 		for _, chunk := range w.chunks {
 			w.logBytes += chunk.bytes
 		}
@@ -58,7 +59,9 @@ func NewWriter(r *Reader, chunkBytes int, put func(key, value []byte)) *Writer {
 
 // Begin starts a commit, none of whose records will lie before offset.
 func (w *Writer) Begin(offset int64) {
-	w.refreshBefore, w.offset, w.commitBytes = w.Checkpoint.FirstChunk+w.toRefresh(), offset, 0
+	w.refreshBefore = w.Checkpoint.FirstChunk + w.toRefresh()
+	w.offset = offset
+	w.commitBytes = 0
 }
 
 // toRefresh returns how many of the oldest chunks the next commit should do away with.
@@ -112,7 +115,8 @@ func (w *Writer) flush() {
 
 		size := int64(len(w.value)) + chunkOverhead
 		w.chunks = append(w.chunks, chunkInfo{w.offset, size})
-		w.logBytes, w.commitBytes = w.logBytes+size, w.commitBytes+size
+		w.logBytes += size
+		w.commitBytes += size
 		w.offset++
 		c.NextChunk++
 	}
@@ -124,13 +128,15 @@ func (w *Writer) flush() {
 // Chunks that no restore needs any more get tombstones, so that compaction removes them.
 func (w *Writer) Save(inputs []Input, sections ...Section) (checkpoint []byte) {
 	c := &w.Checkpoint
-	first, stored := uint64(math.MaxUint64), make([]StoredSection, len(sections))
+	first := uint64(math.MaxUint64)
+	stored := make([]StoredSection, len(sections))
 	w.liveBytes = 0
 	for i, section := range sections {
 		stored[i] = c.findOrAdd(section)
 		saved := section.Save(sectionLog{w, stored[i].ID})
 		stored[i].progress = progress(saved.Progress)
-		first, w.liveBytes = min(first, saved.OldestChunk), w.liveBytes+saved.LiveBytes
+		first = min(first, saved.OldestChunk)
+		w.liveBytes += saved.LiveBytes
 	}
 	c.Sections = stored
 	first = min(first, sectionLog{w, inputsID}.Put(appendInputs(nil, inputs)))

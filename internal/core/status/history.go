@@ -63,7 +63,8 @@ func Sum(tallies ...Tally) (sum Tally) {
 			sum.Source, sum.LateByMs = t.Source, t.LateByMs
 		}
 		if t.Invalid > 0 {
-			sum.Source, sum.LastInvalid = t.Source, t.LastInvalid
+			sum.Source = t.Source
+			sum.LastInvalid = t.LastInvalid
 		}
 	}
 	return sum
@@ -134,7 +135,8 @@ func (h *stageHistory) add(s *Stage, nowMs int64, troubled bool) {
 	restarted := s.StartedAtMs != h.startedAtMs
 	h.startedAtMs = s.StartedAtMs
 	if s.WatermarkMs != h.watermarkMs {
-		h.watermarkMs, h.past.WatermarkSinceMs = s.WatermarkMs, nowMs
+		h.watermarkMs = s.WatermarkMs
+		h.past.WatermarkSinceMs = nowMs
 	}
 	if s.LastResultMs > h.lastResultMs {
 		h.lastResultMs = s.LastResultMs
@@ -154,7 +156,8 @@ func (h *stageHistory) add(s *Stage, nowMs int64, troubled bool) {
 }
 
 func (h *stageHistory) advanced(nowMs int64) {
-	h.past.AdvancedAtMs, h.past.RecoveringSinceMs = nowMs, 0
+	h.past.AdvancedAtMs = nowMs
+	h.past.RecoveringSinceMs = 0
 }
 
 func (h *stageHistory) addPartitions(s *Stage, nowMs int64, interrupted bool) {
@@ -167,10 +170,12 @@ func (h *stageHistory) addPartitions(s *Stage, nowMs int64, interrupted bool) {
 			h.partitions[p.Source] = history
 		}
 		if p.Committed != history.committed {
-			history.committed, history.WaitingSinceMs = p.Committed, 0
+			history.committed = p.Committed
+			history.WaitingSinceMs = 0
 			h.advanced(nowMs)
 		}
-		hindered, paused := p.Unreached != "" || p.Blocked != "" || p.Hidden, p.State == PartitionPaused
+		hindered := p.Unreached != "" || p.Blocked != "" || p.Hidden
+		paused := p.State == PartitionPaused
 		since(&history.HinderedSinceMs, hindered, nowMs)
 		since(&history.WaitingSinceMs, p.Lag > 0 && !hindered && !paused && !p.Finished, nowMs)
 		since(&history.CurrentSinceMs, !interrupted && !hindered && !paused && !p.Stalled, nowMs)
@@ -181,7 +186,8 @@ func (h *stageHistory) addPartitions(s *Stage, nowMs int64, interrupted bool) {
 func (h *stageHistory) addTallies(s *Stage, nowMs int64, restarted bool) {
 	step := nowMs / stepMs
 	passed := step - h.step
-	if h.step = step; passed < 0 || passed > steps {
+	h.step = step
+	if passed < 0 || passed > steps {
 		passed = steps
 	}
 	for _, history := range h.tallies {
@@ -216,7 +222,8 @@ func (h *stageHistory) addLoad(s *Stage, nowMs int64, restarted bool) {
 	if restarted {
 		h.lastBusyMs, h.loads = 0, nil
 	}
-	h.busyMs, h.lastBusyMs = h.busyMs+s.BusyMs-h.lastBusyMs, s.BusyMs
+	h.busyMs = h.busyMs + s.BusyMs - h.lastBusyMs
+	h.lastBusyMs = s.BusyMs
 	now := load{nowMs, s.Lag(), h.busyMs}
 	// A backlog that is only found after the start has not grown.
 	if len(h.loads) == 0 || h.loads[len(h.loads)-1].atMs/stepMs != nowMs/stepMs || nowMs-s.StartedAtMs < staleAfterMs {
@@ -226,5 +233,7 @@ func (h *stageHistory) addLoad(s *Stage, nowMs int64, restarted bool) {
 		h.loads = append(h.loads, now)
 	}
 	first := h.loads[0]
-	h.past.SpanMs, h.past.LagGrowth, h.past.BusyMs = nowMs-first.atMs, now.lag-first.lag, now.busyMs-first.busyMs
+	h.past.SpanMs = nowMs - first.atMs
+	h.past.LagGrowth = now.lag - first.lag
+	h.past.BusyMs = now.busyMs - first.busyMs
 }

@@ -76,7 +76,8 @@ func (r *Results) Add(value []byte) {
 	if len(p.Latest) == LatestResults {
 		p.Latest = slices.Delete(p.Latest, 0, 1)
 	}
-	p.Latest, r.changed = append(p.Latest, bytes.Clone(value)), true
+	p.Latest = append(p.Latest, bytes.Clone(value))
+	r.changed = true
 	key := string(members["key"])
 	if identity, _, ok := bytes.Cut(value, []byte(`,"window_start":`)); key == "" && ok {
 		key = string(identity) + "}" // Connect gives each key field a column, and those come first
@@ -95,7 +96,8 @@ func (r *Results) plot(key string, members map[string]json.RawMessage) {
 		if i < 0 {
 			return
 		}
-		p.Column, r.size = r.columns[i], string(members["window"])
+		p.Column = r.columns[i]
+		r.size = string(members["window"])
 	}
 	if string(members["window"]) != r.size {
 		return

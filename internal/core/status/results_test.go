@@ -65,7 +65,8 @@ func TestResultsForConnectAreUnwrapped(t *testing.T) {
 func TestNothingIsKeptUnlessAskedFor(t *testing.T) {
 	r := NewResults(&spec.Spec{})
 	add(r, "a", 1000, `"count":1`)
-	if r.Commit(); r.Committed() != nil {
+	r.Commit()
+	if r.Committed() != nil {
 		t.Error("results are shown")
 	}
 }

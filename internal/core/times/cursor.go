@@ -102,7 +102,8 @@ func (c *cursor) fraction(ms *int) bool {
 	digits := c.digitRun()
 	*ms = 0
 	for i := range 3 {
-		if *ms *= 10; i < len(digits) {
+		*ms *= 10
+		if i < len(digits) {
 			*ms += int(digits[i] - '0')
 		}
 	}
@@ -154,7 +155,8 @@ func (c *cursor) offset(into *civil) bool {
 		*c = start
 		return false
 	}
-	into.hasOffset, into.offsetSeconds = true, sign*(hours*3600+minutes*60+seconds)
+	into.hasOffset = true
+	into.offsetSeconds = sign * (hours*3600 + minutes*60 + seconds)
 	return true
 }
 

@@ -39,7 +39,8 @@ func (t *Reader) readDate(b []byte, yearFirstOnly bool) (ms int64, cause string)
 	if cause != "" {
 		return 0, cause
 	}
-	if c.zones(&at); !c.done() {
+	c.zones(&at)
+	if !c.done() {
 		return 0, causeUnknown
 	}
 	return t.resolve(&at)
@@ -49,7 +50,8 @@ func (t *Reader) readDate(b []byte, yearFirstOnly bool) (ms int64, cause string)
 func (c *cursor) yearFirst(at *civil) (cause string) {
 	at.year, _ = c.number(4, 4)
 	var ok bool
-	if separator := c.peek(); c.skipOneOf("-/.") {
+	separator := c.peek()
+	if c.skipOneOf("-/.") {
 		ok = (c.into(&at.month, 1, 2) || c.month(&at.month)) && c.skip(separator) && c.into(&at.day, 1, 2)
 	} else {
 		ok = c.into(&at.month, 2, 2) && c.into(&at.day, 2, 2)
@@ -75,8 +77,10 @@ func (c *cursor) clock(at *civil) bool {
 	if next() && (!c.into(&at.second, 2, 2) || (c.skipOneOf(".,:") && !c.fraction(&at.milli))) {
 		return false
 	}
-	if ahead := *c; !c.done() && c.peek() != 'Z' {
-		if ahead.spaces(); ahead.meridiem(at) && !isLetter(ahead.peek()) {
+	ahead := *c
+	if !c.done() && c.peek() != 'Z' {
+		ahead.spaces()
+		if ahead.meridiem(at) && !isLetter(ahead.peek()) {
 			*c = ahead
 		} else {
 			at.twelveHour = false
@@ -104,7 +108,8 @@ func (c *cursor) monthByName(at *civil) (cause string) {
 		}
 		return causeUnknown
 	}
-	if gap(); !dayFirst && !c.into(&at.day, 1, 2) {
+	gap()
+	if !dayFirst && !c.into(&at.day, 1, 2) {
 		return causeUnknown
 	}
 	gap()
@@ -189,7 +194,8 @@ func (t *Reader) resolve(at *civil) (ms int64, cause string) {
 		if at.hour > 12 {
 			return 0, causeNoSuchDate
 		}
-		if at.hour %= 12; at.pm {
+		at.hour %= 12
+		if at.pm {
 			at.hour += 12
 		}
 	}

@@ -101,7 +101,8 @@ func (t *Reader) Read(v *field.Value) (ms int64, cause string) {
 				return v.Coef, ""
 			}
 		} else if b := v.Text; len(b) == 13 {
-			high, low := binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[5:])
+			high := binary.LittleEndian.Uint64(b)
+			low := binary.LittleEndian.Uint64(b[5:])
 			if allDigits(high) && allDigits(low) && b[0] != '0' {
 				return eightDigits(high<<24)*1e8 + eightDigits(low), ""
 			}
@@ -203,7 +204,8 @@ func (t *Reader) parse(b []byte, kind field.Unit) (ms int64, cause string) {
 		return ms, cause
 	}
 	if n, ok := parseEpoch(b); ok {
-		if ms, cause = n.millis(kind); kind == field.Days {
+		ms, cause = n.millis(kind)
+		if kind == field.Days {
 			ms = fromWall(ms, t.zone)
 		}
 		return ms, cause

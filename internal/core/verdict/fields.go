@@ -139,15 +139,20 @@ func hinted(job *spec.Spec, hints []status.Hint) (findings []Finding) {
 			if float64(hint.Count) < nearlyAll*float64(hint.Events) {
 				continue
 			}
-			f.Reason, f.Advice = events+" found no row, so the row's fields are null", "check that the value after `on` in TIDEMARK_LOOKUP is spelt as the table's keys are"
+			f.Reason = events + " found no row, so the row's fields are null"
+			f.Advice = "check that the value after `on` in TIDEMARK_LOOKUP is spelt as the table's keys are"
 			if hint.Count == hint.Events && hint.Count >= enough {
-				f.Level, f.Cause, f.Headline = status.Warning, status.FieldMissing, "The lookup finds no row"
+				f.Level = status.Warning
+				f.Cause = status.FieldMissing
+				f.Headline = "The lookup finds no row"
 			}
 		case event.FastClock:
-			f.Headline, f.Reason = "A producer's clock is fast", events+" were ahead of their Kafka timestamp or the wall clock"
+			f.Headline = "A producer's clock is fast"
+			f.Reason = events + " were ahead of their Kafka timestamp or the wall clock"
 		case event.Revision:
 			if slices.ContainsFunc(job.Columns, addsUp) {
-				f.Level, f.Headline = status.Warning, "Revisions of a result are added up"
+				f.Level = status.Warning
+				f.Headline = "Revisions of a result are added up"
 			}
 		case event.Changelog:
 			// Whoever reads the old row or the operation knows what a changelog is.
@@ -155,12 +160,14 @@ func hinted(job *spec.Spec, hints []status.Hint) (findings []Finding) {
 				return w.Setting != filter && (strings.HasSuffix(w.Field, "op") || strings.HasPrefix(w.Field, "before."))
 			}
 			if slices.ContainsFunc(job.Columns, addsUp) && !wants(job, knows) {
-				f.Level, f.Headline = status.Warning, "Updates of a row are added up"
+				f.Level = status.Warning
+				f.Headline = "Updates of a row are added up"
 			}
 		case event.FirstOfMany:
 			// Elements that have times of their own are events.
 			if wants(job, func(w event.Wanted) bool { return w.Setting == timeField && strings.Contains("."+w.Field, ".0.") }) {
-				f.Level, f.Headline = status.Warning, "Only the first event of each record is read"
+				f.Level = status.Warning
+				f.Headline = "Only the first event of each record is read"
 			}
 		}
 		findings = append(findings, f.about(fmt.Sprint(hint.Topic, " hint ", uint64(hint.Hint))))

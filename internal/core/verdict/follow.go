@@ -35,7 +35,8 @@ func (j *judge) follow(s *status.Stage, own *status.Hold) *status.Hold {
 		}
 	}
 	if here := j.here(awaited.Place); here >= 0 && j.Stages[here].Role == status.Active {
-		awaited.Hold, awaited.SilentMs = j.hold(&j.Stages[here]), 0
+		awaited.Hold = j.hold(&j.Stages[here])
+		awaited.SilentMs = 0
 	}
 
 	hold := status.Hold{Topic: j.job.InputTopics[0]}
@@ -46,7 +47,9 @@ func (j *judge) follow(s *status.Stage, own *status.Hold) *status.Hold {
 	}
 	switch silent := awaited.SilentMs > silentAfterMs; {
 	case silent || awaited.Hold == nil && awaited.Progress.SlowestMs != watermark.End:
-		hold.Level, hold.Cause, hold.Advice = levelIf(silent, status.Warning, status.OK), status.UpstreamWriter, awaitTakeover
+		hold.Level = levelIf(silent, status.Warning, status.OK)
+		hold.Cause = status.UpstreamWriter
+		hold.Advice = awaitTakeover
 		hold.Reason = fmt.Sprintf("shard %d, which reads a part of the input, has not been heard from for %s", awaited.Shard, span(awaited.SilentMs))
 	case hold.Cause == status.AllQuiet, hold.Cause == "":
 		j.quiet(s, &hold)

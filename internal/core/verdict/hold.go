@@ -161,7 +161,8 @@ func (h *holder) backlog() *status.Hold {
 // fullyRead explains a holder by the events that it gave.
 func (h *holder) fullyRead() *status.Hold {
 	w, silenceMs := h.job.Watermark, h.age(max(h.ReadAtMs, h.stage.StartedAtMs))
-	silent, unknown := silenceMs > briefMs, h.WatermarkMs == watermark.None
+	silent := silenceMs > briefMs
+	unknown := h.WatermarkMs == watermark.None
 	lasting := levelIf(h.age(h.stage.Past.WatermarkSinceMs) > longMs/2, status.Warning, status.OK)
 	// A quiet partition stops holding the watermark by itself, if soon enough.
 	unbounded := status.OK
@@ -234,12 +235,15 @@ func (j *judge) idleAdvice() string {
 
 // quiet gives a hold the words for an input of which no partition moves the watermark.
 func (j *judge) quiet(s *status.Stage, hold *status.Hold) *status.Hold {
-	hold.Cause, hold.Reason = status.AllQuiet, "all partitions are quiet"
+	hold.Cause = status.AllQuiet
+	hold.Reason = "all partitions are quiet"
 	if recent := j.recent(); 2*(recent.Late+recent.Invalid) > recent.Events() {
-		hold.Reason, hold.Advice = "records arrive, but they are late or invalid, so none moves the watermark", "see the verdict for why"
+		hold.Reason = "records arrive, but they are late or invalid, so none moves the watermark"
+		hold.Advice = "see the verdict for why"
 		return hold
 	} else if recent.Tombstones > 0 && recent.Events() == 0 && j.job.Watermark.Kind != spec.Upstream {
-		hold.Reason, hold.Advice = "records arrive, but they have no value, so none moves the watermark", "check the producer, and TIDEMARK_INPUT_TOPIC"
+		hold.Reason = "records arrive, but they have no value, so none moves the watermark"
+		hold.Advice = "check the producer, and TIDEMARK_INPUT_TOPIC"
 		return hold
 	}
 	switch {
@@ -290,9 +294,11 @@ func (j *judge) holdVerdict(s *status.Stage, hold *status.Hold) status.Verdict {
 	case status.LeaderUnreachable:
 		v.Headline = "Waiting for Kafka"
 	case status.StateLimit:
-		v.Headline, v.Reason = "The state is at its limit", hold.Reason
+		v.Headline = "The state is at its limit"
+		v.Reason = hold.Reason
 	default:
-		v.Headline, v.Reason = "The input is quiet", hold.Reason
+		v.Headline = "The input is quiet"
+		v.Reason = hold.Reason
 	}
 	return v
 }

@@ -110,7 +110,8 @@ func (j *job) pass(seconds int, producers ...func()) {
 			produce()
 		}
 		for range time.Second / tick {
-			if j.elapsed += tick; !j.frozen {
+			j.elapsed += tick
+			if !j.frozen {
 				j.work()
 			}
 			j.look()
@@ -169,7 +170,8 @@ func (j *job) work() {
 		shown := &j.shown.Partitions[i]
 		shown.Hidden = shown.Stalled && p.hiddenFrom > 0 && p.next >= p.hiddenFrom
 	}
-	j.shown.StartedAtMs, j.shown.BusyMs = start.UnixMilli(), j.busyMs
+	j.shown.StartedAtMs = start.UnixMilli()
+	j.shown.BusyMs = j.busyMs
 }
 
 var errRegistry = errors.New("the registry does not answer for schema 7")
@@ -184,7 +186,8 @@ func (j *job) read(read stage.Read) (moved bool) {
 	if err != nil {
 		j.Fatal(err)
 	}
-	p.next, p.fetched = p.next+taken, p.fetched+taken
+	p.next += taken
+	p.fetched += taken
 	return taken > 0
 }
 

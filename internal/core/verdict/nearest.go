@@ -23,7 +23,9 @@ func nearest(wanted string, names []string) (best string, how likeness) {
 	for _, name := range names {
 		l, distance := compareNames(wanted, name)
 		if l > how || l == how && l != unlike && distance < bestDistance {
-			best, how, bestDistance = name, l, distance
+			best = name
+			how = l
+			bestDistance = distance
 		}
 	}
 	return best, how
@@ -35,12 +37,14 @@ func compareNames(a, b string) (likeness, int) {
 	for dotA, dotB := strings.IndexByte(a, '.'), strings.IndexByte(b, '.'); dotA >= 0 && dotA == dotB && a[:dotA] == b[:dotB]; {
 		a, b = a[dotA+1:], b[dotB+1:]
 		shorter, longer = words(a), words(b)
-		dotA, dotB = strings.IndexByte(a, '.'), strings.IndexByte(b, '.')
+		dotA = strings.IndexByte(a, '.')
+		dotB = strings.IndexByte(b, '.')
 	}
 	if len(shorter) > len(longer) {
 		shorter, longer = longer, shorter
 	}
-	x, y := []rune(strings.Join(shorter, "")), []rune(strings.Join(longer, ""))
+	x := []rune(strings.Join(shorter, ""))
+	y := []rune(strings.Join(longer, ""))
 	distance := editDistance(x, y)
 	notDigit := func(r rune) bool { return !unicode.IsDigit(r) }
 	switch {
@@ -73,12 +77,17 @@ func words(name string) []string {
 
 // editDistance counts the letters to add, drop, change, or swap with the next.
 func editDistance(a, b []rune) int {
-	beforeLast, last, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	beforeLast := make([]int, len(b)+1)
+	last := make([]int, len(b)+1)
+	row := make([]int, len(b)+1)
 	for k := range row {
 		row[k] = k
 	}
 	for i := range a {
-		beforeLast, last, row = last, row, beforeLast
+		spare := beforeLast
+		beforeLast = last
+		last = row
+		row = spare
 		row[0] = i + 1
 		for k := range b {
 			changed := last[k]

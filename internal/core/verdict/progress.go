@@ -30,7 +30,8 @@ func (j *judge) waiting() string {
 	waiting := j.Trouble
 	for i := range j.Stages {
 		s := &j.Stages[i]
-		if waiting = cmp.Or(waiting, s.Trouble); s.Stale(j.AtMs) {
+		waiting = cmp.Or(waiting, s.Trouble)
+		if s.Stale(j.AtMs) {
 			waiting = cmp.Or(waiting, j.unwritten(s))
 		}
 		for k := range s.Partitions {
@@ -79,7 +80,8 @@ func (j *judge) progress(s *status.Stage) (findings []Finding) {
 	var waiter status.Source
 	var unreached, blocked, behind bool
 	for i := range s.Partitions {
-		p, past := &s.Partitions[i], s.Past.Partitions[i]
+		p := &s.Partitions[i]
+		past := s.Past.Partitions[i]
 		if ms := j.age(past.WaitingSinceMs); ms > waitedMs {
 			waitedMs, waiter = ms, p.Source
 		}
@@ -104,7 +106,8 @@ func (j *judge) progress(s *status.Stage) (findings []Finding) {
 	case s.Trouble != "" || s.Past.RecoveringSinceMs != 0:
 		reason = fmt.Sprintf("nothing has been committed for %s, in which shard %d had to recover: %s", span(stillMs), s.Shard, cmp.Or(s.Trouble, "the log says why"))
 	case s.Stale(j.AtMs):
-		stillMs, reason = max(stillMs, j.age(s.AtMs)), j.unwritten(s)
+		stillMs = max(stillMs, j.age(s.AtMs))
+		reason = j.unwritten(s)
 	case s.IsHeld() && stillMs <= allowedMs && j.age(s.Past.Partitions[s.Holder].WaitingSinceMs) > longMs+allowedMs:
 		stillMs = j.age(s.Past.Partitions[s.Holder].WaitingSinceMs)
 		reason = fmt.Sprintf("%s holds the watermark and has records that can be read, yet none has been committed for %s", name(s.Partitions[s.Holder].Source), span(stillMs))
@@ -134,7 +137,8 @@ const raiseLimit = "raise TIDEMARK_MAX_STATE, with the container's memory, and r
 func (j *judge) overLimit(s *status.Stage) string {
 	var bytes, ids, tableBytes int64
 	for i := range j.Stages {
-		bytes, ids = bytes+j.Stages[i].Size.Bytes, ids+j.Stages[i].Size.IDs
+		bytes = bytes + j.Stages[i].Size.Bytes
+		ids = ids + j.Stages[i].Size.IDs
 	}
 	for _, t := range j.Tables {
 		tableBytes += t.Bytes

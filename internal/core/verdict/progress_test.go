@@ -74,7 +74,10 @@ func TestKafkaGoesAndReturns(t *testing.T) {
 		t.Errorf("the watermark went from %d to %d", before, got)
 	}
 
-	j.trouble, j.partitions[0].trouble, j.partitions[1].trouble, j.partitions[1].pace = "", "", "", 2
+	j.trouble = ""
+	j.partitions[0].trouble = ""
+	j.partitions[1].trouble = ""
+	j.partitions[1].pace = 2
 	j.pass(10, producers...)
 	j.expect("ok flowing")
 	j.never("old_timestamps", "stuck")
@@ -164,16 +167,20 @@ func TestARecordThatWaits(t *testing.T) {
 func TestALookupTableInTrouble(t *testing.T) {
 	j := newJob(t, 1)
 	table := status.Table{Name: "ad", Source: "ads", Trouble: "the topic ads does not exist"}
-	j.tables, j.partitions[0].blocked = []status.Table{table}, &lookup.NotLoaded{Table: table.Name, Trouble: table.Trouble}
+	j.tables = []status.Table{table}
+	j.partitions[0].blocked = &lookup.NotLoaded{Table: table.Name, Trouble: table.Trouble}
 	j.pass(1)
 	j.expect("warning stuck", table.Trouble, "TIDEMARK_LOOKUP")
 	j.pass(62, j.steady(0, 0))
 	j.expect("failing stuck", table.Trouble)
 
-	j.tables[0].Loaded, j.partitions[0].blocked = true, nil
+	j.tables[0].Loaded = true
+	j.partitions[0].blocked = nil
 	j.pass(2, j.steady(0, 0))
 	j.expect("warning field_missing", "keeps the rows that it had")
-	j.tables[0].Trouble, j.tables[0].Unreadable, j.tables[0].LastUnreadable = "", 4, "it is not JSON"
+	j.tables[0].Trouble = ""
+	j.tables[0].Unreadable = 4
+	j.tables[0].LastUnreadable = "it is not JSON"
 	j.pass(1, j.steady(0, 0))
 	j.expect("warning field_missing", "has 0 rows", "it is not JSON")
 	j.tables[0].Rows = 100
@@ -214,7 +221,9 @@ func TestAProducerThatStatesNoWatermark(t *testing.T) {
 func TestAFailedJob(t *testing.T) {
 	j := newJob(t, 1)
 	j.pass(2, j.steady(0, 0))
-	j.failure, j.trouble, j.frozen = "the state is damaged", "no broker answers", true
+	j.failure = "the state is damaged"
+	j.trouble = "no broker answers"
+	j.frozen = true
 	j.pass(70)
 	j.expect("failing failed", "the state is damaged", "restart")
 }

@@ -80,13 +80,16 @@ func (j *judge) sum(of func(status.Summary) status.Outcomes) (sum status.Outcome
 func (j *judge) records(s *status.Stage) []Finding {
 	f := fates{job: j.job, tallies: s.Past.Recent, gaps: s.Gaps, all: j.recent(), total: j.total(), when: " in the last minute", tolerated: tolerated, written: true}
 	if j.job.Routed() && s.Kind == status.Windows {
-		if f.tallies = j.placedTallies; !j.placedWhole {
+		f.tallies = j.placedTallies
+		if !j.placedWhole {
 			f.when = " that reached this replica" + f.when
 		}
 	}
 	// A job that has never had a usable event is not mended by a minute of silence.
 	if total := f.total; f.all.Events() == 0 && total.Aggregated+total.Forwarded+total.Duplicates == 0 && total.Events() >= fewRecords {
-		f.tallies, f.all, f.when = []status.Tally{s.Past.Total}, total, " so far"
+		f.tallies = []status.Tally{s.Past.Total}
+		f.all = total
+		f.when = " so far"
 	}
 	f.early = f.total.Events() < firstEvents && j.age(s.Past.EventsSinceMs) < patienceMs
 	hasState := slices.ContainsFunc(j.Stages, func(s status.Stage) bool { return s.Size.OpenWindows > 0 })
@@ -106,7 +109,8 @@ func (j *judge) placed() (tallies []status.Tally, whole bool) {
 				tallies[at] = status.Sum(tallies[at], t)
 				tallies[at].Source = t.Source
 			} else {
-				places[t.Source], tallies = len(tallies), append(tallies, t)
+				places[t.Source] = len(tallies)
+				tallies = append(tallies, t)
 			}
 		}
 	}
@@ -133,7 +137,11 @@ func (f *fates) culprit(limit float64, count func(status.Outcomes) (n, of int64)
 			c.others++
 		}
 		if share := float64(n) / float64(of); share > worstShare {
-			found, worstShare, c.Tally, c.count, c.of = true, share, t, n, of
+			found = true
+			worstShare = share
+			c.Tally = t
+			c.count = n
+			c.of = of
 		}
 	}
 	return c, found

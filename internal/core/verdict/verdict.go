@@ -135,7 +135,8 @@ func (j *judge) members(stages []Stage) []Member {
 		}
 		switch here := j.here(peer.Place); {
 		case here >= 0:
-			m.Summary, m.Here = *stages[here].Account.Summary, true
+			m.Summary = *stages[here].Account.Summary
+			m.Here = true
 		case peer.SilentMs > silentAfterMs:
 			m.Silent = true
 			m.Verdict = status.Verdict{

@@ -94,7 +94,9 @@ func New(wanted []event.Wanted, inputTopics int, inspect func(*event.Record) []e
 	if w.only("TIME_FIELD") == 0 {
 		w.timestamp, wanted = 1<<len(wanted), append(wanted, event.Wanted{Field: event.KafkaTimestamp.String(), Setting: "TIME_FIELD"})
 	}
-	w.wanted, w.classOf, w.arrays = wanted, make([]class, len(wanted)), w.only("UNNEST")
+	w.wanted = wanted
+	w.classOf = make([]class, len(wanted))
+	w.arrays = w.only("UNNEST")
 	for i, field := range wanted {
 		if field.Field == event.KafkaKey.String() {
 			continue // a hint speaks of null keys
@@ -116,7 +118,8 @@ func New(wanted []event.Wanted, inputTopics int, inspect func(*event.Record) []e
 func (w *Watch) Add(name string, partition int32) {
 	at := slices.IndexFunc(w.topics, func(t *topic) bool { return t.name == name })
 	if at < 0 {
-		at, w.topics = len(w.topics), append(w.topics, &topic{name: name, unlisted: w.asked[passed], fields: make([]field, len(w.wanted))})
+		at = len(w.topics)
+		w.topics = append(w.topics, &topic{name: name, unlisted: w.asked[passed], fields: make([]field, len(w.wanted))})
 	}
 	w.inputs = append(w.inputs, &input{topic: w.topics[at], partition: partition})
 }
@@ -182,10 +185,12 @@ func (w *Watch) seeFields(in *input, r *event.Record, missing, asked uint64) {
 		bit, f := uint64(1)<<i, &t.fields[i]
 		if missing&bit == 0 {
 			if in.lacks&bit != 0 {
-				f.longestRun, in.fields[i].run = max(f.longestRun, in.fields[i].run), 0
+				f.longestRun = max(f.longestRun, in.fields[i].run)
+				in.fields[i].run = 0
 			}
 			if t.unlisted&bit != 0 {
-				f.with, t.unlisted = listed.of(w, r).names, t.unlisted&^bit
+				f.with = listed.of(w, r).names
+				t.unlisted = t.unlisted &^ bit
 			}
 			continue
 		}
@@ -195,11 +200,14 @@ func (w *Watch) seeFields(in *input, r *event.Record, missing, asked uint64) {
 		own := &in.fields[i]
 		own.missing++
 		own.run++
-		if f.missing++; f.missing == 1 {
+		f.missing++
+		if f.missing == 1 {
 			f.before = t.events.upTo(w.classOf[i]) - 1
 		}
-		if f.lastOn = in; due(f.missing) || own.run > unusualRun*f.longestRun && own.missing > own.run && due(own.run) {
-			f.without, f.timeField = listed.of(w, r).names, listed.timeField
+		f.lastOn = in
+		if due(f.missing) || own.run > unusualRun*f.longestRun && own.missing > own.run && due(own.run) {
+			f.without = listed.of(w, r).names
+			f.timeField = listed.timeField
 		}
 	}
 	in.lacks = in.lacks&^asked | missing&asked
@@ -213,7 +221,8 @@ func (w *Watch) seeHints(t *topic, r *event.Record, hints event.Hint, c class) {
 		}
 		at := slices.IndexFunc(t.hints, func(h hint) bool { return h.Hint.Hint == one })
 		if at < 0 {
-			at, t.hints = len(t.hints), append(t.hints, hint{Hint: status.Hint{Topic: t.name, Hint: one, Seen: new(listing).of(w, r).names}})
+			at = len(t.hints)
+			t.hints = append(t.hints, hint{Hint: status.Hint{Topic: t.name, Hint: one, Seen: new(listing).of(w, r).names}})
 		}
 		t.hints[at].Count++
 	}
@@ -243,7 +252,8 @@ func (l *listing) of(w *Watch, r *event.Record) *listing {
 func (w *Watch) Gaps(nowMs int64) (gaps []status.Gap) {
 	for _, t := range w.topics {
 		for i := range t.fields {
-			f, events := &t.fields[i], t.events.upTo(w.classOf[i])
+			f := &t.fields[i]
+			events := t.events.upTo(w.classOf[i])
 			share := f.lately.share(nowMs, f.missing, events)
 			if share == 0 {
 				continue
@@ -297,7 +307,8 @@ func (w *Watch) Hints(nowMs int64) (hints []status.Hint) {
 	for _, t := range w.topics {
 		for i := range t.hints {
 			h := &t.hints[i]
-			if h.Events = t.events[passed]; h.Hint.Hint == event.ComparedUnlike {
+			h.Events = t.events[passed]
+			if h.Hint.Hint == event.ComparedUnlike {
 				h.Events = t.events.upTo(timed)
 			}
 			if h.lately.share(nowMs, h.Count, h.Events) > 0 {
@@ -316,10 +327,12 @@ type lately struct {
 type mark struct{ atMs, count, events int64 }
 
 func (l *lately) share(nowMs, count, events int64) float64 {
-	if age := nowMs - l.newer.atMs; l.newer.atMs == 0 {
+	age := nowMs - l.newer.atMs
+	if l.newer.atMs == 0 {
 		l.newer.atMs = nowMs
 	} else if (age >= status.RecentMs/2 || age < 0) && events > l.newer.events {
-		l.older, l.newer = l.newer, mark{nowMs, count, events}
+		l.older = l.newer
+		l.newer = mark{nowMs, count, events}
 	}
 	return float64(count-l.older.count) / float64(cmp.Or(events-l.older.events, 1))
 }

@@ -90,7 +90,9 @@ func (b *Board) Join(at status.Place) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	p := &b.posts[at.Kind][at.Shard]
-	p.Read, p.Reached, b.ours[at] = 0, 0, true
+	p.Read = 0
+	p.Reached = 0
+	b.ours[at] = true
 }
 
 // Put sets how far a stage of this process is.
@@ -107,7 +109,8 @@ func (b *Board) Tell(at status.Place, account status.Account) {
 func (b *Board) update(at status.Place, change func(*Post)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if p := &b.posts[at.Kind][at.Shard]; b.ours[at] {
+	p := &b.posts[at.Kind][at.Shard]
+	if b.ours[at] {
 		change(p)
 		p.SeenAt = time.Now()
 	}
@@ -195,10 +198,12 @@ func (b *Board) Exchange(ctx context.Context, client *kgo.Client) error {
 	b.readAt = time.Now()
 	for kind, topic := range b.topics {
 		for shard := range b.posts[kind] {
-			at, text := status.Place{Kind: kind, Shard: shard}, offsets[topic][int32(shard)].Metadata
+			at := status.Place{Kind: kind, Shard: shard}
+			text := offsets[topic][int32(shard)].Metadata
 			var n notice
 			if text != b.texts[at] && !b.ours[at] && json.Unmarshal([]byte(text), &n) == nil {
-				n.SeenAt, n.StateOffset = b.readAt, offsets[topic][int32(shard)].At
+				n.SeenAt = b.readAt
+				n.StateOffset = offsets[topic][int32(shard)].At
 				_, n.Fresh = b.texts[at]
 				b.posts[kind][shard] = n.Post
 			}

@@ -31,7 +31,8 @@ func TestLongSentencesAreCutToFitAPost(t *testing.T) {
 }
 
 func TestAProcessSpeaksOnlyForTheStagesThatItHas(t *testing.T) {
-	b, at := New(&spec.Spec{Shards: 1}, slog.New(slog.DiscardHandler)), status.Place{Kind: status.Windows}
+	b := New(&spec.Spec{Shards: 1}, slog.New(slog.DiscardHandler))
+	at := status.Place{Kind: status.Windows}
 	b.Join(at)
 	b.Put(at, stage.Post{Read: 5, Reached: 5}, 1)
 	if len(b.changed()) != 1 || stage.Reached(b.Progress().Windows) != 5 {
@@ -42,7 +43,8 @@ func TestAProcessSpeaksOnlyForTheStagesThatItHas(t *testing.T) {
 	if len(b.changed()) != 0 || b.Peers()[0].Summary != nil {
 		t.Error("it still speaks for a stage that it has left")
 	}
-	if b.Join(at); stage.Reached(b.Progress().Windows) != 0 {
+	b.Join(at)
+	if stage.Reached(b.Progress().Windows) != 0 {
 		t.Error("a stage that restores claims to have reached the end")
 	}
 }

@@ -45,7 +45,9 @@ func (c *gatedConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	for data := p[:n]; len(data) > 0; {
 		if c.sizeRead < sizeBytes {
-			c.left, c.sizeRead, data = c.left<<8|int64(data[0]), c.sizeRead+1, data[1:]
+			c.left = c.left<<8 | int64(data[0])
+			c.sizeRead++
+			data = data[1:]
 			if c.sizeRead == sizeBytes && c.left > freeBytes && !c.enter(min(c.left, gateBytes)) {
 				return 0, net.ErrClosed
 			}
@@ -65,7 +67,8 @@ func (c *gatedConn) enter(bytes int64) bool {
 	if c.gate.room.Acquire(c.open, bytes) != nil {
 		return false
 	}
-	if c.taken.Store(bytes); c.open.Err() != nil {
+	c.taken.Store(bytes)
+	if c.open.Err() != nil {
 		c.leave() // Close came too soon to.
 	}
 	return true

@@ -29,7 +29,8 @@ func TestLargeResponsesAreReadOneAtATime(t *testing.T) {
 		}
 		expect := func(want int32) {
 			t.Helper()
-			if synctest.Wait(); begun.Load() != want {
+			synctest.Wait()
+			if begun.Load() != want {
 				t.Fatalf("%d responses have begun, want %d", begun.Load(), want)
 			}
 		}

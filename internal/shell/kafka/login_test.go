@@ -37,7 +37,8 @@ func TestTLSAndPasswordFilesRotate(t *testing.T) {
 	pair := must(tls.X509KeyPair([]byte(broker.certPEM), []byte(broker.keyPEM)))
 	_, brokers := fake(t, kfake.TLS(&tls.Config{Certificates: []tls.Certificate{pair}}),
 		kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-512", "app", "hunter2"))
-	caFile, passwordFile := file(t, issue("other", nil).certPEM), file(t, "hunter1")
+	caFile := file(t, issue("other", nil).certPEM)
+	passwordFile := file(t, "hunter1")
 	client := connect(t, merge(brokers, login("scram-sha-512", ""), env{"TLS_CA_FILE": caFile, "SASL_PASSWORD_FILE": passwordFile}))
 
 	expect(t, ping(t, client), "unknown authority", true)

@@ -39,13 +39,15 @@ const (
 // Offsets returns the offset of a mark in each of some partitions of a topic.
 // For a time, that is the first record at or after it, or -1 if there is none.
 func Offsets(ctx context.Context, client *kgo.Client, mark Mark, topic string, partitions ...int32) (map[int32]int64, error) {
-	request, asked := kmsg.NewPtrListOffsetsRequest(), kmsg.ListOffsetsRequestTopic{Topic: topic}
+	request := kmsg.NewPtrListOffsetsRequest()
+	asked := kmsg.ListOffsetsRequestTopic{Topic: topic}
 	if mark == StableEnd {
 		request.IsolationLevel, mark = 1, LogEnd
 	}
 	for _, partition := range partitions {
 		p := kmsg.NewListOffsetsRequestTopicPartition()
-		p.Partition, p.Timestamp = partition, int64(mark)
+		p.Partition = partition
+		p.Timestamp = int64(mark)
 		asked.Partitions = append(asked.Partitions, p)
 	}
 	offsets := map[int32]int64{}

@@ -72,12 +72,14 @@ func (s *Scanner) Next(ctx context.Context, i int) (*consumer.Entry, error) {
 		return nil, nil
 	}
 	if s.current >= 0 && (i != s.current || s.taken == len(s.run)) {
-		if s.partitions[s.current].Skip(s.taken); i != s.current {
+		s.partitions[s.current].Skip(s.taken)
+		if i != s.current {
 			s.partitions[s.current].Pause()
 		}
 		s.run, s.taken = s.run[:0], 0
 	}
-	if s.current = i; len(s.run) == 0 {
+	s.current = i
+	if len(s.run) == 0 {
 		if err := s.fill(ctx); err != nil || len(s.run) == 0 {
 			return nil, err
 		}
@@ -91,7 +93,8 @@ func (s *Scanner) fill(ctx context.Context) (err error) {
 		if s.run, err = p.Lookahead(s.run, 256, 1<<20); err != nil || len(s.run) > 0 {
 			return err
 		}
-		if p.Skip(0); p.Position().Offset >= s.ranges[s.current].To {
+		p.Skip(0)
+		if p.Position().Offset >= s.ranges[s.current].To {
 			return nil
 		}
 		select {

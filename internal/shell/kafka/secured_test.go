@@ -30,7 +30,9 @@ const reauthentication = 2 * time.Second
 
 func startSecured(t *testing.T) *secured {
 	s := &secured{authority: issue("authority", nil), tokens: startTokenServer(t)}
-	broker, caFile, jwks := issue("broker", s.authority), file(t, s.authority.certPEM), "file:"+file(t, s.tokens.jwks())
+	broker := issue("broker", s.authority)
+	caFile := file(t, s.authority.certPEM)
+	jwks := "file:" + file(t, s.tokens.jwks())
 	t.Setenv("JAVA_TOOL_OPTIONS", "-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls="+jwks)
 
 	const security, onTLS = "org.apache.kafka.common.security.", "listener.name.sasl_ssl."
@@ -59,7 +61,9 @@ func startSecured(t *testing.T) *secured {
 	s.Private = kafkatest.StartPrivate(t, options...)
 	listener := func(n int) env { return env{"BROKERS": fmt.Sprintf("127.0.0.1:%d", s.Port+2+n)} }
 	trust := env{"TLS_CA_FILE": caFile}
-	s.mutualTLS, s.saslPlaintext, s.saslTLS = merge(listener(0), trust), listener(1), merge(listener(2), trust)
+	s.mutualTLS = merge(listener(0), trust)
+	s.saslPlaintext = listener(1)
+	s.saslTLS = merge(listener(2), trust)
 	return s
 }
 
@@ -87,7 +91,8 @@ func (s *secured) testLogins(t *testing.T) {
 	certificate := func(id *identity) env {
 		return env{"TLS_CERT_FILE": file(t, id.certPEM), "TLS_KEY_FILE": file(t, id.keyPEM)}
 	}
-	plain, oauth := login("plain", "hunter2"), merge(s.saslTLS, s.tokens.settings())
+	plain := login("plain", "hunter2")
+	oauth := merge(s.saslTLS, s.tokens.settings())
 	for name, test := range map[string]struct {
 		settings  env
 		phrase    string
@@ -149,8 +154,10 @@ func (s *secured) testPasswordRotation(t *testing.T) {
 }
 
 func (s *secured) testCertificateRotation(t *testing.T) {
-	old, fresh := issue("app", issue("old authority", nil)), issue("app", s.authority)
-	pairFile, caFile := file(t, old.certPEM+old.keyPEM), file(t, old.certPEM)
+	old := issue("app", issue("old authority", nil))
+	fresh := issue("app", s.authority)
+	pairFile := file(t, old.certPEM+old.keyPEM)
+	caFile := file(t, old.certPEM)
 	client := connect(t, merge(s.mutualTLS, env{"TLS_CERT_FILE": pairFile, "TLS_CA_FILE": caFile}))
 	expect(t, ping(t, client), "unknown authority", true)
 	write(t, caFile, s.authority.certPEM)

@@ -130,7 +130,8 @@ func (t Topic) create(ctx context.Context, admin *kadm.Client, send createFunc, 
 // fallbacks lists the values to try for a preference, the best first.
 func fallbacks(name, preferred string) []string {
 	values := []string{preferred}
-	if bytes, _ := strconv.Atoi(preferred); name == MaxMessageBytes {
+	bytes, _ := strconv.Atoi(preferred)
+	if name == MaxMessageBytes {
 		for lower := 16 << 20; lower >= 2<<20; lower /= 2 {
 			if lower < bytes {
 				values = append(values, strconv.Itoa(lower))

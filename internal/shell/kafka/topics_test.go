@@ -23,7 +23,8 @@ func stateTopic(name string) kafka.Topic {
 
 func TestEnsure(t *testing.T) {
 	cluster := kafkatest.Start(t)
-	existing, fresh := stateTopic(cluster.Topic("existing", 1)), stateTopic(cluster.Name("fresh"))
+	existing := stateTopic(cluster.Topic("existing", 1))
+	fresh := stateTopic(cluster.Name("fresh"))
 	topics := []kafka.Topic{existing, fresh}
 	expect(t, kafka.Ensure(t.Context(), cluster.Client, topics, false, 0), "create ["+fresh.Name+" (partitions=3, cleanup.policy=compact)]", true)
 	expect(t, kafka.Ensure(t.Context(), cluster.Client, topics, true, 9), "TIDEMARK_REPLICATION_FACTOR", false)
@@ -87,7 +88,8 @@ func TestAwait(t *testing.T) {
 
 func TestEveryCodecIsWrittenAndRead(t *testing.T) {
 	cluster := kafkatest.Start(t)
-	topic, value := cluster.Topic("codecs", 1), strings.Repeat("compressible ", 100)
+	topic := cluster.Topic("codecs", 1)
+	value := strings.Repeat("compressible ", 100)
 	inKafkasOrder := []string{"none", "gzip", "snappy", "lz4", "zstd"}
 	for _, codec := range inKafkasOrder {
 		client := connect(t, env{"BROKERS": cluster.BrokerList(), "COMPRESSION": codec, "RACK": "a"})

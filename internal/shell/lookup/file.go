@@ -38,7 +38,10 @@ func (l *loader) watchFile(ctx context.Context, o Options) error {
 		again := readAt.Before(settledAt) && now.After(settledAt) ||
 			errors.Is(trouble, errTooLarge) && now.Sub(readAt) > ticksAfterOverflow*l.all.tick
 		if changed || again && info.Mode().IsRegular() {
-			if last, readAt, trouble = info, now, l.readFile(ctx, o); changed && trouble == nil {
+			last = info
+			readAt = now
+			trouble = l.readFile(ctx, o)
+			if changed && trouble == nil {
 				l.logLoaded(o)
 			}
 		}

@@ -93,7 +93,8 @@ func (t *Tables) Topics() (topics []string) {
 // Load reads every table once, as it is now.
 func (t *Tables) Load(ctx context.Context, o Options) error {
 	for _, l := range t.each() {
-		if err := l.read(ctx, o, false); ctx.Err() != nil {
+		err := l.read(ctx, o, false)
+		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
 			return &lookup.NotLoaded{Table: l.Name, Trouble: kafka.Explained(err).Error()}

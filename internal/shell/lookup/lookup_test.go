@@ -51,7 +51,9 @@ type rig struct {
 func newRig(t *testing.T, source Source) *rig {
 	t.Parallel()
 	r := &rig{t: t, table: lookup.NewTable("ad"), options: Options{Log: slog.New(slog.DiscardHandler)}}
-	source.Name, source.Table, source.Packer = "ad", r.table, &r.packer
+	source.Name = "ad"
+	source.Table = r.table
+	source.Packer = &r.packer
 	r.Tables = New(source)
 	r.tick = 10 * time.Millisecond
 	return r
@@ -161,7 +163,8 @@ func TestAConfigMapIsFollowed(t *testing.T) {
 	}
 	r.follow()
 	for version := range 3 {
-		folder, link := t.TempDir(), filepath.Join(dir, "..data_tmp")
+		folder := t.TempDir()
+		link := filepath.Join(dir, "..data_tmp")
 		file := filepath.Join(folder, "ads.json")
 		r.must(os.WriteFile(file, fmt.Appendf(nil, `{"a":%d}`, version), 0o600))
 		r.must(errors.Join(os.Chtimes(file, time.Unix(1, 0), time.Unix(1, 0)), os.Symlink(folder, link), os.Rename(link, filepath.Join(dir, "..data"))))
@@ -282,7 +285,8 @@ func TestRowsBehindAnOpenTransactionAreWaitedFor(t *testing.T) {
 func TestATopicThatOutgrowsTheLimitStopsEventsUntilItFits(t *testing.T) {
 	r := newTopicRig(t)
 	r.kafka.CreateTopic(r.topic, 2)
-	r.options.LimitBytes, r.tick = 64<<10, 10*time.Millisecond
+	r.options.LimitBytes = 64 << 10
+	r.tick = 10 * time.Millisecond
 	// Keys that are long gone must not count.
 	var churn []string
 	for i := range 3000 {

@@ -63,7 +63,8 @@ func (l *loader) readTopic(ctx context.Context, o Options, follow bool) error {
 		}
 		if r.fresh != nil && r.behind() == nil {
 			l.publish(r.fresh)
-			if r.fresh = nil; !follow {
+			r.fresh = nil
+			if !follow {
 				return nil
 			}
 			l.logLoaded(o)
@@ -79,7 +80,8 @@ func (l *loader) readTopic(ctx context.Context, o Options, follow bool) error {
 			continue
 		case <-ticker.C:
 		}
-		if ticks++; ticks%ticksPerSurvey == 0 && r.fresh == nil {
+		ticks++
+		if ticks%ticksPerSurvey == 0 && r.fresh == nil {
 			if err := r.survey(ctx); err != nil {
 				return err
 			}
@@ -121,7 +123,8 @@ func (r *reading) start(ctx context.Context) error {
 		r.add(span.Source, span.From)
 		r.ends = append(r.ends, span.To)
 	}
-	r.topicID, r.fresh = topic.ID, &lookup.Rows{KeepDeleted: len(ranges) > 1}
+	r.topicID = topic.ID
+	r.fresh = &lookup.Rows{KeepDeleted: len(ranges) > 1}
 	return nil
 }
 
@@ -134,7 +137,8 @@ func (r *reading) survey(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	topics, err := kafka.Metadata(ctx, r.client, r.Topic)
-	if r.noAnswer = err; err != nil {
+	r.noAnswer = err
+	if err != nil {
 		return nil
 	}
 	topic := topics[r.Topic]
@@ -185,7 +189,8 @@ func (r *reading) round(ctx context.Context) (busy bool, err error) {
 		}
 		p.Skip(len(r.run))
 		if len(r.run) > 0 {
-			if busy, err = true, r.keepWithinLimit(); err != nil {
+			busy, err = true, r.keepWithinLimit()
+			if err != nil {
 				return false, err
 			}
 		}
@@ -231,7 +236,8 @@ func (r *reading) countUnreadable(record *consumer.Entry, why error) {
 func (r *reading) keepWithinLimit() error {
 	rows, _, _ := r.Table.Size()
 	if r.fresh != nil {
-		if r.freshBytes.Store(r.fresh.Bytes()); r.fits(r.options, rows) != nil {
+		r.freshBytes.Store(r.fresh.Bytes())
+		if r.fits(r.options, rows) != nil {
 			r.fresh.Sweep()
 			r.freshBytes.Store(r.fresh.Bytes())
 		}

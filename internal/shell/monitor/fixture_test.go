@@ -109,7 +109,9 @@ func withResults(_ *status.Snapshot, stage *status.Stage) {
 func sharded() status.Snapshot {
 	stage := func(kind status.StageKind, shard int, behind, systemLag time.Duration, from status.Source) status.Stage {
 		p := live(from, behind-5*time.Second)
-		p.Internal, p.Stalled, p.Lag = kind == status.Windows, true, 70
+		p.Internal = kind == status.Windows
+		p.Stalled = true
+		p.Lag = 70
 		return status.Stage{
 			Place: status.Place{Kind: kind, Shard: shard}, Role: status.Active, AtMs: ago(0), Partitions: []status.Partition{p},
 			Size: status.Size{Bytes: 1000}, StateLimitBytes: 9000,
@@ -141,7 +143,10 @@ func peers() (all []status.Peer) {
 func watermarkAt(ms int64) status.Snapshot {
 	s := held(1, 0)
 	st := &s.Stages[0]
-	st.WatermarkMs, st.OutputWatermarkMs, st.Partitions[0].WatermarkMs, st.NextWindows = ms, ms, ms, nil
+	st.WatermarkMs = ms
+	st.OutputWatermarkMs = ms
+	st.Partitions[0].WatermarkMs = ms
+	st.NextWindows = nil
 	return s
 }
 

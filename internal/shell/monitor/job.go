@@ -102,7 +102,8 @@ type Point struct {
 func newResults(stages []status.Stage) *Results {
 	r := &Results{Latest: []json.RawMessage{}, Series: []Series{}}
 	stages = slices.DeleteFunc(slices.Clone(stages), func(s status.Stage) bool { return s.Shown == nil })
-	points, sums := map[string][]Point{}, map[string]float64{}
+	points := map[string][]Point{}
+	sums := map[string]float64{}
 	for _, s := range stages {
 		if r.Column = cmp.Or(r.Column, s.Shown.Column); s.Shown.Column != r.Column {
 			continue

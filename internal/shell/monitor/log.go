@@ -109,10 +109,12 @@ func (j *journal) hold(s *status.Stage, hold *status.Hold, nowMs int64) {
 	if s.Kind != status.Windows || hold == nil || hold.Cause == status.Flowing {
 		return
 	}
-	key, lastedMs := entryKey{hold.Level, hold.Cause, fmt.Sprint("shard ", s.Shard)}, int64(lastingMs)
+	key := entryKey{hold.Level, hold.Cause, fmt.Sprint("shard ", s.Shard)}
+	lastedMs := int64(lastingMs)
 	switch hold.Cause {
 	case status.AllQuiet: // it comes of a decision, and each window that waits is news
-		key.subject, lastedMs = key.subject+hold.Reason, 0
+		key.subject += hold.Reason
+		lastedMs = 0
 	case status.StateLimit: // a finding has said it
 		return
 	}

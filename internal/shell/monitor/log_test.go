@@ -13,13 +13,16 @@ import (
 func TestLogTellsOfAFaultOnceAndOfItsEnd(t *testing.T) {
 	var log strings.Builder
 	s, at := flowing(), now
-	m, journal := monitorOf(s), newJournal(slog.New(slog.NewTextHandler(&log, nil)))
+	m := monitorOf(s)
+	journal := newJournal(slog.New(slog.NewTextHandler(&log, nil)))
 	m.now = func() time.Time { return at }
 	pass := func(d time.Duration) string {
 		log.Reset()
 		for until := at.Add(d); at.Before(until); at = at.Add(lookInterval) {
 			stage := &s.Stages[0]
-			stage.AtMs, stage.Partitions[0].ReadAtMs, stage.Partitions[0].NewestMs = at.UnixMilli(), at.UnixMilli(), at.UnixMilli()
+			stage.AtMs = at.UnixMilli()
+			stage.Partitions[0].ReadAtMs = at.UnixMilli()
+			stage.Partitions[0].NewestMs = at.UnixMilli()
 			journal.write(m.Look())
 		}
 		return log.String()
@@ -55,11 +58,14 @@ func TestLogGivesNoAllClearWhileTheReplicaRejoins(t *testing.T) {
 	journal.unwell = true
 	s := status.Snapshot{Role: status.Starting, AtMs: now.UnixMilli()}
 	well := verdict.Judgement{Verdict: status.Verdict{Level: status.OK}}
-	if journal.write(s, well); log.Len() > 0 {
+	journal.write(s, well)
+	if log.Len() > 0 {
 		t.Errorf("while joining, the log has %s", &log)
 	}
-	s.Role, s.AtMs = status.Active, s.AtMs+lastingMs
-	if journal.write(s, well); !strings.Contains(log.String(), "well again") {
+	s.Role = status.Active
+	s.AtMs += lastingMs
+	journal.write(s, well)
+	if !strings.Contains(log.String(), "well again") {
 		t.Errorf("once at work, the log has %q", &log)
 	}
 }

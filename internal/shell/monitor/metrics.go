@@ -172,7 +172,8 @@ func (out scrape) totals(r Report, t status.Totals) {
 }
 
 func (out scrape) stage(s Stage) {
-	kind, shard := string(s.Kind), strconv.Itoa(s.Shard)
+	kind := string(s.Kind)
+	shard := strconv.Itoa(s.Shard)
 	out.timestamp(inputWatermark, s.Watermark, kind, shard)
 	out.timestamp(outputWatermark, s.OutputWatermark, kind, shard)
 	out.timestamp(processingWatermark, s.ProcessingWatermark, kind, shard)

@@ -88,7 +88,8 @@ func TestMetricsFollowTheConventions(t *testing.T) {
 }
 
 func TestARegistryTakesOneMonitorAtATime(t *testing.T) {
-	options, registry := monitorOf(held(1, 0)).options, prometheus.NewPedanticRegistry()
+	options := monitorOf(held(1, 0)).options
+	registry := prometheus.NewPedanticRegistry()
 	options.Registerer = registry
 	first, err := New(options)
 	if err != nil {

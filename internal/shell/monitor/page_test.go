@@ -81,10 +81,12 @@ func (b *browser) open(t *testing.T, s status.Snapshot) {
 	at, first := now.Add(-time.Minute), s.Stages
 	m.now = func() time.Time { return at }
 	m.options.Snapshot = func() status.Snapshot {
-		at, s.Stages = at.Add(time.Second), slices.Clone(first)
+		at = at.Add(time.Second)
+		s.Stages = slices.Clone(first)
 		s.Totals.Aggregated += 250
 		for i := range s.Stages {
-			if s.Stages[i].AtMs = at.UnixMilli(); at.Before(now) {
+			s.Stages[i].AtMs = at.UnixMilli()
+			if at.Before(now) {
 				s.Stages[i].Tallies = nil
 			}
 			s.Stages[i].Partitions = slices.Clone(first[i].Partitions)
@@ -177,12 +179,16 @@ func TestPage(t *testing.T) {
 		{"markup", flowing(func(s *snapshot, _ *stage) { s.Notes = []status.Note{{Text: markup, AtMs: ago(0)}} }), "#warnings", markup},
 		{"results", flowing(withResults), "#keys", "<b>web</b>eastnorthsouthwest"},
 		{"failed", flowing(func(s *snapshot, _ *stage) { s.Failure = markup }), "#headline[role=status]", "failing The job has failed"},
-		{"late", flowing(func(_ *snapshot, s *stage) { s.Tallies[1].Late, s.Tallies[1].LateByMs = 1500, 55_000 }), "#partitions", "33% late"},
+		{"late", flowing(func(_ *snapshot, s *stage) {
+			s.Tallies[1].Late = 1500
+			s.Tallies[1].LateByMs = 55_000
+		}), "#partitions", "33% late"},
 		{"invalid", flowing(func(_ *snapshot, s *stage) {
 			s.Tallies = []status.Tally{{Source: source(0), Outcomes: status.Outcomes{Invalid: 40}, LastInvalid: &event.Invalid{Reason: "time", Summary: "field ts is missing"}}}
 		}), "#headline", "failing The records cannot be read"},
 		{"filtered", flowing(func(_ *snapshot, s *stage) {
-			s.Tallies, s.Size = []status.Tally{{Source: source(0), Outcomes: status.Outcomes{Filtered: 40}}}, status.Size{}
+			s.Tallies = []status.Tally{{Source: source(0), Outcomes: status.Outcomes{Filtered: 40}}}
+			s.Size = status.Size{}
 		}), "#headline", "The filter drops every event"},
 		{"field", flowing(func(_ *snapshot, s *stage) {
 			s.Gaps = []status.Gap{{Source: source(0), Wanted: event.Wanted{Field: "amount", Setting: "AGGREGATES"}, Events: 40, Missing: 40, Seen: []string{"ts", "shop", "Amount"}, Instead: []string{"Amount"}}}
@@ -190,9 +196,13 @@ func TestPage(t *testing.T) {
 		{"stuck", flowing(func(_ *snapshot, s *stage) {
 			s.Partitions = []status.Partition{{Source: source(0), State: status.PartitionActive, WatermarkMs: s.WatermarkMs, Committed: -1, Lag: 900, Stalled: true}}
 		}), "#headline", "Nothing is being committed"},
-		{"throttled", flowing(func(s *snapshot, st *stage) { s.ThrottledUntilMs, st.Partitions[0].Stalled = ago(-time.Hour), true }), "#reason", "throttled"},
+		{"throttled", flowing(func(s *snapshot, st *stage) {
+			s.ThrottledUntilMs = ago(-time.Hour)
+			st.Partitions[0].Stalled = true
+		}), "#reason", "throttled"},
 		{"registry", flowing(func(_ *snapshot, s *stage) {
-			s.Partitions[0].Blocked, s.Partitions[0].BlockedBySchema = "schema 7 cannot be fetched", true
+			s.Partitions[0].Blocked = "schema 7 cannot be fetched"
+			s.Partitions[0].BlockedBySchema = true
 		}), "#headline", "schema registry"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

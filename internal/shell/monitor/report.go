@@ -165,7 +165,8 @@ func (m *Monitor) report(s status.Snapshot, j verdict.Judgement) Report {
 	}
 	r.addStages(s, j)
 	for _, t := range s.Tables {
-		r.Tables, r.StateBytes = append(r.Tables, Table{t.Name, t.Source, t.Loaded, t.Rows, t.Bytes, t.Unreadable}), r.StateBytes+t.Bytes
+		r.Tables = append(r.Tables, Table{t.Name, t.Source, t.Loaded, t.Rows, t.Bytes, t.Unreadable})
+		r.StateBytes += t.Bytes
 	}
 	var lastResultMs int64
 	for _, member := range j.Job {
@@ -223,12 +224,15 @@ func (r *Report) addStages(s status.Snapshot, j verdict.Judgement) {
 		r.StateLimitBytes = max(r.StateLimitBytes, st.StateLimitBytes) // one limit, shared by all stages
 		// Of two stages with one watermark, the one that can say why speaks.
 		if st.Kind == status.Windows && (slowest == nil || st.WatermarkMs < slowestMs || st.WatermarkMs == slowestMs && slowest.HeldBy == nil) {
-			slowest, slowestMs, r.Progress = &view, st.WatermarkMs, view.Progress
+			slowest = &view
+			slowestMs = st.WatermarkMs
+			r.Progress = view.Progress
 		}
 	}
 	for _, st := range r.Stages {
 		if st.SystemLag != nil && (r.SystemLag == nil || *st.SystemLag > *r.SystemLag) {
-			r.SystemLag, r.ProcessingWatermark = st.SystemLag, st.ProcessingWatermark
+			r.SystemLag = st.SystemLag
+			r.ProcessingWatermark = st.ProcessingWatermark
 		}
 	}
 	slices.SortFunc(r.Partitions, func(a, b Partition) int {

@@ -53,7 +53,8 @@ func (s *sharer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *sharer) join(r *http.Request, reader *http.ResponseController) *answer {
-	askedAt, variant := time.Now(), r.Header.Get("Accept")+"\n"+r.Header.Get("Accept-Encoding")
+	askedAt := time.Now()
+	variant := r.Header.Get("Accept") + "\n" + r.Header.Get("Accept-Encoding")
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	at := slices.IndexFunc(s.answers, func(a *answer) bool { return a.variant == variant && askedAt.Sub(a.madeAt) < sharedFor })
@@ -67,7 +68,8 @@ func (s *sharer) join(r *http.Request, reader *http.ResponseController) *answer 
 		a := &answer{variant: variant, header: http.Header{}, code: http.StatusOK}
 		s.handler.ServeHTTP(a, r)
 		a.madeAt = time.Now()
-		at, s.answers = len(s.answers), append(s.answers, a)
+		at = len(s.answers)
+		s.answers = append(s.answers, a)
 	}
 	a := s.answers[at]
 	a.readers = append(a.readers, reader)

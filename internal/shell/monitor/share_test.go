@@ -90,7 +90,8 @@ func TestProbesAnswerAmidSlowClients(t *testing.T) {
 			t.Fatal(err)
 		}
 		_, err = io.Copy(io.Discard, response.Body)
-		if response.Body.Close(); err != nil || response.StatusCode != http.StatusOK {
+		response.Body.Close()
+		if err != nil || response.StatusCode != http.StatusOK {
 			t.Errorf("%s: %d, %v", path, response.StatusCode, err)
 		}
 	}

@@ -72,7 +72,9 @@ func (c *Client) refresh(id format.SchemaID, e *entry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.fetches--
-	e.schema, e.err, e.fetching = found, err, false
+	e.schema = found
+	e.err = err
+	e.fetching = false
 	c.cachedBytes += size(found)
 	switch {
 	case errors.Is(err, format.ErrNoSchema):

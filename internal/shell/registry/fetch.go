@@ -79,7 +79,8 @@ func (c *Client) find(ctx context.Context, id format.SchemaID) (found sr.Subject
 // addImports adds each reference after its own.
 func (c *Client) addImports(ctx context.Context, to *format.Schema, parent sr.SubjectSchema, seen *[]sr.SchemaReference) error {
 	for _, ref := range parent.References {
-		if ref.Subject = inContextOf(parent.Subject, ref.Subject); slices.Contains(*seen, ref) {
+		ref.Subject = inContextOf(parent.Subject, ref.Subject)
+		if slices.Contains(*seen, ref) {
 			continue
 		}
 		*seen = append(*seen, ref)

@@ -93,7 +93,8 @@ func TestRecordsThatCannotBeRead(t *testing.T) {
 
 func TestLocalProtoFileWithImports(t *testing.T) {
 	o := event.Options{Options: format.Options{Format: format.Protobuf, Schema: must(ReadFile("testdata/shop/order.proto"))}}
-	order, refund := fixtures.Records["protobuf full"].Value, fixtures.Records["protobuf nested"].Value
+	order := fixtures.Records["protobuf full"].Value
+	refund := fixtures.Records["protobuf nested"].Value
 	for _, c := range []struct {
 		message string
 		value   []byte

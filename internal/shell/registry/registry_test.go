@@ -162,20 +162,27 @@ func TestAwaitGoesOnAfterAFailure(t *testing.T) {
 
 func TestSubjects(t *testing.T) {
 	c := patient(Options{URL: serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		status, answer := http.StatusNotFound, `{"error_code":40403}`
+		status := http.StatusNotFound
+		answer := `{"error_code":40403}`
 		switch r.URL.RequestURI() {
 		case "/schemas/ids/1":
-			status, answer = http.StatusOK, `{"schema":"default"}`
+			status = http.StatusOK
+			answer = `{"schema":"default"}`
 		case "/schemas/ids/1?subject=eu-value":
-			status, answer = http.StatusOK, `{"schema":"eu","subject":":.eu:eu-value","references":[{"name":"R","subject":"part","version":3}]}`
+			status = http.StatusOK
+			answer = `{"schema":"eu","subject":":.eu:eu-value","references":[{"name":"R","subject":"part","version":3}]}`
 		case "/subjects/:.eu:part/versions/3?deleted=true":
-			status, answer = http.StatusOK, `{"schema":" with its part"}`
+			status = http.StatusOK
+			answer = `{"schema":" with its part"}`
 		case "/subjects/eu-key/versions/latest":
-			status, answer = http.StatusOK, `{"schema":"key"}`
+			status = http.StatusOK
+			answer = `{"schema":"key"}`
 		case "/schemas/ids/1?subject=secret-value", "/subjects/secret-key/versions/latest":
-			status, answer = http.StatusForbidden, `{"error_code":40301}`
+			status = http.StatusForbidden
+			answer = `{"error_code":40301}`
 		case "/subjects/busy-key/versions/latest":
-			status, answer = http.StatusServiceUnavailable, ""
+			status = http.StatusServiceUnavailable
+			answer = ""
 		}
 		w.WriteHeader(status)
 		fmt.Fprint(w, answer)
@@ -220,7 +227,8 @@ func TestCredentials(t *testing.T) {
 		c := patient(o)
 		must(0, c.Ping(t.Context()))
 		secret = "new"
-		if must(c.Schema(first)); seen.Load() != want {
+		must(c.Schema(first))
+		if seen.Load() != want {
 			t.Errorf("got %q, want %q", seen.Load(), want)
 		}
 	}

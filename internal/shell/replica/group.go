@@ -194,7 +194,9 @@ func (g *group) leave() {
 		ctx, cancel := context.WithTimeout(context.Background(), leaveGrace)
 		defer cancel()
 		leave := kmsg.NewPtrLeaveGroupRequest()
-		leave.Group, leave.MemberID, leave.Members = g.cfg.ReplicaGroup(), memberID, []kmsg.LeaveGroupRequestMember{{MemberID: memberID}}
+		leave.Group = g.cfg.ReplicaGroup()
+		leave.MemberID = memberID
+		leave.Members = []kmsg.LeaveGroupRequestMember{{MemberID: memberID}}
 		_, _ = leave.RequestWith(ctx, g.client) // without it, the session times out
 	}
 }

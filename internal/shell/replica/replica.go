@@ -145,7 +145,8 @@ func (r *replica) snapshot() status.Snapshot {
 	s.Totals, s.Notes = r.job.Report()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if s.Failure, s.Trouble = r.failure, cmp.Or(r.clusterTrouble, r.groupTrouble); r.joined {
+	s.Failure, s.Trouble = r.failure, cmp.Or(r.clusterTrouble, r.groupTrouble)
+	if r.joined {
 		s.Role = status.Standby
 	}
 	s.Stages = stages(r.shards)
@@ -173,7 +174,8 @@ func stages(shards map[int32]*running) (shown []status.Stage) {
 func (r *replica) note(trouble *string, sentence string) (changed bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	changed, *trouble = *trouble != sentence, sentence
+	changed = *trouble != sentence
+	*trouble = sentence
 	return changed
 }
 

@@ -25,7 +25,8 @@ func (r *replica) watchTopics(ctx context.Context) {
 		if ctx.Err() != nil {
 			return // a stop is no trouble
 		}
-		if r.note(&r.clusterTrouble, trouble); trouble == "" {
+		r.note(&r.clusterTrouble, trouble)
+		if trouble == "" {
 			sleep(ctx, watchInterval)
 		} else {
 			sleep(ctx, watchInterval/6)

@@ -49,7 +49,8 @@ type piece struct {
 
 // newCrew takes a source of decoders, which is nil where there is nothing to decode.
 func newCrew(fork func() pipeline.Decoder) *crew {
-	c, helpers := &crew{lots: []*lot{{}}}, min(runtime.GOMAXPROCS(0)-1, maxHelpers)
+	c := &crew{lots: []*lot{{}}}
+	helpers := min(runtime.GOMAXPROCS(0)-1, maxHelpers)
 	if fork == nil || helpers == 0 {
 		return c
 	}
@@ -82,14 +83,16 @@ func (c *crew) dismiss() {
 // lotsForRound returns as many lots as may be begun at once.
 func (c *crew) lotsForRound() []*lot {
 	c.active = c.tasks != nil && c.bytes >= max(crewRoundBytes, c.records*crewRecordBytes)
-	if c.records, c.bytes = 0, 0; c.active {
+	c.records, c.bytes = 0, 0
+	if c.active {
 		return c.lots
 	}
 	return c.lots[:1]
 }
 
 func (c *crew) begin(l *lot, p *consumer.Partition, nowMs int64) {
-	if l.count, l.next = 0, 0; !c.active {
+	l.count, l.next = 0, 0
+	if !c.active {
 		l.open(p)
 		return
 	}
@@ -118,7 +121,8 @@ func (l *lot) decode(p *piece, decoder pipeline.Decoder, nowMs int64) {
 	if !l.unwanted.Load() {
 		decoder.DecodeBatch(l.records[p.from:p.to], nowMs, &p.batch)
 		// What stopped it may be gone by the record's turn, and the loop's decoder will tell.
-		if p.batch.Blocked = nil; cap(p.batch.Events) > maxPieceEvents {
+		p.batch.Blocked = nil
+		if cap(p.batch.Events) > maxPieceEvents {
 			p.batch = event.Batch{}
 		}
 	}
@@ -155,7 +159,8 @@ func (c *crew) decoded(l *lot, from int) (_ *event.Batch, end int) {
 		return nil, p.from
 	}
 	l.next++
-	if c.await(p.done); len(p.batch.Records) == 0 {
+	c.await(p.done)
+	if len(p.batch.Records) == 0 {
 		return nil, p.to
 	}
 	return &p.batch, p.to

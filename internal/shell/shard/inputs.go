@@ -20,7 +20,8 @@ func (r *run) assigned(topics map[string]kafka.TopicInfo) []stage.Partition {
 func (r *run) openInputs(ctx context.Context, checkpoint *state.Checkpoint, saved []state.Input) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
 	defer cancel()
-	assigned, before := r.assigned(r.topics), map[stage.Partition]state.Input{}
+	assigned := r.assigned(r.topics)
+	before := map[stage.Partition]state.Input{}
 	for _, in := range saved {
 		before[stage.Partition{Topic: in.Topic, Partition: in.Partition}] = in
 		if topic := r.topics[in.Topic]; topic.ID == in.TopicID && in.Partition >= topic.Partitions {
@@ -70,7 +71,8 @@ func (r *run) addInput(in state.Input, stop int64) error {
 	source := r.source(in.Topic, in.Partition)
 	p := r.consumer.Add(source, consumer.Position{Offset: in.Offset, Epoch: in.Epoch})
 	p.StopAt(stop)
-	r.partitions, in.TopicID = append(r.partitions, p), source.TopicID
+	r.partitions = append(r.partitions, p)
+	in.TopicID = source.TopicID
 	return r.stage.AddInput(in, stop)
 }
 
@@ -114,7 +116,8 @@ func (r *run) startOffsets(ctx context.Context, assigned []stage.Partition) (map
 		// The end, listed first, stands where no record is that new.
 		marks = []kafka.Mark{kafka.LogEnd, kafka.Mark(max(at.Time.UnixMilli(), 0))}
 	}
-	partitions, starts := map[string][]int32{}, map[stage.Partition]int64{}
+	partitions := map[string][]int32{}
+	starts := map[stage.Partition]int64{}
 	for _, at := range assigned {
 		partitions[at.Topic] = append(partitions[at.Topic], at.Partition)
 	}

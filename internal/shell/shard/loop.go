@@ -53,7 +53,9 @@ func (r *run) now() stage.Time {
 }
 
 func (r *run) loop() error {
-	r.answers, r.arrived, r.loaded = make(chan []stage.End, 1), r.job.Registry.Changed(), r.job.Tables.Changed()
+	r.answers = make(chan []stage.End, 1)
+	r.arrived = r.job.Registry.Changed()
+	r.loaded = r.job.Tables.Changed()
 	r.results = status.NewResults(&r.job.Spec)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -93,7 +95,8 @@ func (r *run) gather() {
 	default:
 	}
 	for i, p := range r.partitions {
-		waiting, at := p.Waiting() && !r.starved[i], p.Position()
+		waiting := p.Waiting() && !r.starved[i]
+		at := p.Position()
 		f.Inputs = append(f.Inputs, stage.InputFacts{Offset: at.Offset, Epoch: at.Epoch, Waiting: waiting, CostlyToPause: waiting && !p.CheapToPause()})
 	}
 	select {
@@ -105,7 +108,8 @@ func (r *run) gather() {
 	default:
 	}
 	own := r.stage.Size().Bytes
-	f.OtherBytes, r.stateBytes = r.job.stateBytes.Add(own-r.stateBytes)-own+r.job.Tables.Bytes(), own
+	f.OtherBytes = r.job.stateBytes.Add(own-r.stateBytes) - own + r.job.Tables.Bytes()
+	r.stateBytes = own
 	f.Stopping = r.stopped()
 }
 

@@ -28,7 +28,8 @@ func (l *lot) open(p *consumer.Partition) {
 
 // read carries out the reads of a plan.
 func (r *run) read(reads []stage.Read) (err error) {
-	lots, nowMs := r.crew.lotsForRound(), time.Now().UnixMilli()
+	lots := r.crew.lotsForRound()
+	nowMs := time.Now().UnixMilli()
 	// A lot that was begun must be finished, even where its turn no longer comes.
 	for begun, done := 0, 0; ; done++ {
 		for ; err == nil && !r.stage.Interrupted() && begun < min(len(reads), done+len(lots)); begun++ {
@@ -40,7 +41,8 @@ func (r *run) read(reads []stage.Read) (err error) {
 			return err
 		}
 		l, taken := lots[done%len(lots)], 0
-		if r.crew.awaitOpened(l); err == nil && l.err == nil {
+		r.crew.awaitOpened(l)
+		if err == nil && l.err == nil {
 			taken, err = r.take(l, nowMs)
 		}
 		r.crew.finish(l, taken)
@@ -65,7 +67,8 @@ func (r *run) take(l *lot, nowMs int64) (taken int, err error) {
 		}
 		var n int
 		n, err = r.stage.Take(l.Input, batch)
-		taken, more = taken+n, err == nil && n == len(batch.Records) && batch.Blocked == nil
+		taken += n
+		more = err == nil && n == len(batch.Records) && batch.Blocked == nil
 	}
 	return taken, err
 }

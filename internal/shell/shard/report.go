@@ -16,7 +16,8 @@ func (w *Worker) place() status.Place { return status.Place{Kind: w.kind, Shard:
 // showRecovery keeps the committed watermark on show, since it still stands.
 func (w *Worker) showRecovery(reason string) {
 	shown := w.Snapshot()
-	shown.Role, shown.Trouble = status.Restoring, reason
+	shown.Role = status.Restoring
+	shown.Trouble = reason
 	w.view.Store(&shown)
 	w.job.Board.Leave(w.place())
 }
@@ -26,14 +27,16 @@ func (r *run) report() {
 	if r.stage.Commits() == 0 {
 		return
 	}
-	before, shown := r.view.Load(), r.stage.Report()
+	before := r.view.Load()
+	shown := r.stage.Report()
 	if before.Role != status.Active {
 		r.log.Info("active", "partitions", len(r.partitions))
 	}
 	shown.StartedAtMs, shown.BusyMs = r.startedAt.UnixMilli(), (time.Since(r.startedAt) - r.waited - r.sink.Waited()).Milliseconds()
 	shown.Shown = cmp.Or(r.results.Committed(), before.Shown)
 	for i := range shown.Partitions {
-		p, fetched := &shown.Partitions[i], r.partitions[i].Facts()
+		p := &shown.Partitions[i]
+		fetched := r.partitions[i].Facts()
 		p.Hidden = p.Stalled && p.Offset >= fetched.StableOffset && fetched.StableOffset < fetched.HighWatermark
 		if p.Unreached == "" {
 			p.Unreached, _ = kafka.Explain(fetched.Trouble)

@@ -96,7 +96,8 @@ func LiveKeys(ctx context.Context, client *kgo.Client, source consumer.Source) (
 	}
 	keys := map[string]bool{}
 	for record := range log.records(ctx, log.start) {
-		if keys[string(record.Key)] = true; record.Value == nil {
+		keys[string(record.Key)] = true
+		if record.Value == nil {
 			delete(keys, string(record.Key))
 		}
 	}
@@ -111,7 +112,8 @@ func (l *stateLog) lastCheckpoint(ctx context.Context) (*state.Checkpoint, int64
 		offset := int64(-1)
 		for record := range l.records(ctx, l.end-back) {
 			if string(record.Key) == state.CheckpointKey {
-				value, offset = bytes.Clone(record.Value), record.Offset
+				value = bytes.Clone(record.Value)
+				offset = record.Offset
 			}
 		}
 		switch {
@@ -145,7 +147,8 @@ func (l *stateLog) records(ctx context.Context, from int64) iter.Seq[state.Recor
 	return func(yield func(state.Record) bool) {
 		loggedAt := time.Now()
 		for record, err := range kafka.Scan(ctx, l.client, adminTimeout, kafka.Range{Source: l.source, From: from, To: l.end}) {
-			if l.err = l.explain(err); err != nil {
+			l.err = l.explain(err)
+			if err != nil {
 				return
 			}
 			l.bytesRead += int64(len(record.Value))

@@ -20,7 +20,9 @@ const recordFraming = 256
 // work is the life of one run: takeover, restore and the loop.
 func (r *run) work(owned func(context.Context) error) (err error) {
 	job := r.job
-	r.startedAt, r.trimmer.trimmed, r.starved = time.Now(), map[int32]int64{}, map[int]bool{}
+	r.startedAt = time.Now()
+	r.trimmer.trimmed = map[int32]int64{}
+	r.starved = map[int]bool{}
 	// Until there is something to commit, a stop need not wait.
 	starting, cancel := context.WithCancel(r.ctx)
 	defer cancel()
@@ -80,7 +82,8 @@ func (r *run) restore(ctx context.Context) error {
 	}
 	var saved []state.Input
 	var hasCommitted bool
-	if job.locked(func() { hasCommitted = job.committed[r.transactionalID()] }); checkpoint == nil && hasCommitted {
+	job.locked(func() { hasCommitted = job.committed[r.transactionalID()] })
+	if checkpoint == nil && hasCommitted {
 		return stateLost(r.stateTopic)
 	}
 	if checkpoint != nil {
@@ -107,11 +110,13 @@ func (r *run) restore(ctx context.Context) error {
 
 	took := time.Since(began)
 	job.locked(func() {
-		if job.totals.Restore.Observe(took); offset == r.doubt.checkpointOffset {
+		job.totals.Restore.Observe(took)
+		if offset == r.doubt.checkpointOffset {
 			job.totals.Add(r.doubt.counts)
 		}
 	})
-	if r.doubt = (doubt{}); checkpoint != nil {
+	r.doubt = (doubt{})
+	if checkpoint != nil {
 		r.log.Info("state restored", "seconds", took.Seconds(), "open_windows", r.stage.Size().OpenWindows, "bytes_read", log.bytesRead)
 	}
 	return nil

@@ -78,7 +78,8 @@ func (w *Worker) Run(ctx context.Context, stop <-chan struct{}, owned func(conte
 		r := &run{Worker: w, ctx: ctx, stop: stop}
 		err, commits := w.judge(r.work(owned)), 0
 		if r.stage != nil {
-			commits, w.transactionBytes = r.stage.Commits(), r.stage.RetryBytes()
+			commits = r.stage.Commits()
+			w.transactionBytes = r.stage.RetryBytes()
 		}
 		if stage.Refused(err) {
 			// To a replica that has lost the shard, the commits of its successor look like damage.
@@ -131,7 +132,8 @@ func (w *Worker) judge(err error) error {
 			"or for results set TIDEMARK_RESULT_KEY=window", write.Topic)
 	case errors.Is(err, kerr.MessageTooLarge), errors.Is(err, kerr.RecordListTooLarge):
 		// Its limit could not be read, or the broker has another one besides.
-		if w.halvings[write.Topic]++; w.halvings[write.Topic] > 10 {
+		w.halvings[write.Topic]++
+		if w.halvings[write.Topic] > 10 {
 			return stage.Refusef("%s refuses even small records as too large: raise its max.message.bytes", write.Topic)
 		}
 	}

@@ -65,7 +65,8 @@ func (r *Reader) fill(s *step, depth int) {
 	switch {
 	case s.kind < union:
 		v := r.Place(n, depth)
-		if r.single(s.Type, v); !s.leaf && r.Err == nil {
+		r.single(s.Type, v)
+		if !s.leaf && r.Err == nil {
 			r.Below(n, v)
 		}
 		return

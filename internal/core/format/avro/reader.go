@@ -76,7 +76,8 @@ func (r *Reader) fail(err error) {
 
 func (r *Reader) long() int64 {
 	n, end := fill.Uvarint(r.payload, r.at)
-	if r.at = end; end < 0 {
+	r.at = end
+	if end < 0 {
 		r.fail(fill.ErrShort)
 	}
 	return int64(n>>1) ^ -int64(n&1)
@@ -175,7 +176,8 @@ func (r *Reader) single(t *Type, v *field.Value) {
 	case boolean:
 		v.SetBool(r.boolean())
 	case integer:
-		if v.SetInt(r.long(), t.logical.Unit); t.local {
+		v.SetInt(r.long(), t.logical.Unit)
+		if t.local {
 			r.SetTime(v, wallClock(v), "2006-01-02T15:04:05.999999999")
 		}
 	case float:

@@ -181,7 +181,9 @@ func (p *Parser) parseObject(a attributes, namespace string, into **Type) error 
 		if !ok {
 			return p.parse(a["type"], namespace, into)
 		}
-		*into, t.kind, t.name = t, k, name
+		*into = t
+		t.kind = k
+		t.name = name
 		t.setLogical(a)
 		return nil
 	}
@@ -221,7 +223,8 @@ func (p *Parser) define(t *Type, a attributes) error {
 		if !ok {
 			return fmt.Errorf("a field of the record %s has no name", t.name)
 		}
-		t.names, types[i] = append(t.names, []byte(name)), members["type"]
+		t.names = append(t.names, []byte(name))
+		types[i] = members["type"]
 	}
 	if err := p.parseParts(t, types, t.name[:max(strings.LastIndexByte(t.name, '.'), 0)]); err != nil {
 		return err
@@ -237,14 +240,16 @@ var timeUnits = map[string]field.Unit{
 }
 
 func (t *Type) setLogical(a attributes) {
-	name, connect := a.text("logicalType"), field.ConnectType(a.text("connect.name"))
+	name := a.text("logicalType")
+	connect := field.ConnectType(a.text("connect.name"))
 	switch t.kind {
 	case text:
 		t.logical.Unit = connect.Unit
 	case integer:
 		t.logical.Unit = connect.Unit
 		if zoned, local := strings.CutPrefix(name, "local-"); timeUnits[zoned] != field.Auto && name != "local-date" {
-			t.logical.Unit, t.local = timeUnits[zoned], local
+			t.logical.Unit = timeUnits[zoned]
+			t.local = local
 		}
 	case blob, fixed:
 		if parameters, ok := a["connect.parameters"].(map[string]any); ok && connect.Decimal && a["scale"] == nil {

@@ -45,7 +45,8 @@ func Compile(text string, imports map[string]string) (*File, error) {
 			} else {
 				m := l.message(t)
 				m.nested = compile(m.Name, d.GetNestedType())
-				messages, f.sorted = append(messages, m), append(f.sorted, m)
+				messages = append(messages, m)
+				f.sorted = append(f.sorted, m)
 			}
 		}
 		return messages
@@ -115,7 +116,8 @@ func (f *File) Follow(b []byte) (m *Message, rest []byte) {
 func (f *File) nth(among []*Message, n int64) *Message {
 	var ofAll *Message
 	if uint64(n) < uint64(len(among)) && !among[n].isEntry {
-		if ofAll = among[n]; !f.asWritten {
+		ofAll = among[n]
+		if !f.asWritten {
 			return ofAll
 		}
 	}
@@ -123,7 +125,8 @@ func (f *File) nth(among []*Message, n int64) *Message {
 		if m.isEntry {
 			continue
 		}
-		if n--; n == -1 {
+		n--
+		if n == -1 {
 			return m
 		}
 	}

@@ -91,12 +91,15 @@ func (l *linker) message(t *declared) *Message {
 	if t.compiled != nil {
 		return t.compiled
 	}
-	m, fields := &Message{Name: t.name, isEntry: isEntry(t.message), high: map[uint64]*member{}}, t.message.GetField()
+	m := &Message{Name: t.name, isEntry: isEntry(t.message), high: map[uint64]*member{}}
+	fields := t.message.GetField()
 	t.compiled = m
-	names, firstOfOneof := map[string]bool{}, map[int32]int{}
+	names := map[string]bool{}
+	firstOfOneof := map[int32]int{}
 	for i, d := range fields {
 		f := l.member(t, d)
-		if f.index, f.rival = i, i; d.OneofIndex != nil {
+		f.index, f.rival = i, i
+		if d.OneofIndex != nil {
 			firstOfOneof[d.GetOneofIndex()] = cmp.Or(firstOfOneof[d.GetOneofIndex()], i+1)
 			f.rival = firstOfOneof[d.GetOneofIndex()] - 1
 		}
@@ -108,7 +111,8 @@ func (l *linker) message(t *declared) *Message {
 	}
 	m.meaning = m.findMeaning()
 	for _, f := range m.members {
-		if f.nullEnum = m.meaning == wrapper && f.symbols != nil; names[f.jsonName] {
+		f.nullEnum = m.meaning == wrapper && f.symbols != nil
+		if names[f.jsonName] {
 			f.jsonName = ""
 		}
 	}
@@ -138,7 +142,9 @@ func (l *linker) member(in *declared, d *descriptorpb.FieldDescriptorProto) *mem
 		name: []byte(d.GetName()), jsonName: jsonName(d), number: uint64(d.GetNumber()), kind: protoreflect.Kind(d.GetType()),
 		repeated: d.GetLabel() == descriptorpb.FieldDescriptorProto_LABEL_REPEATED,
 	}
-	own, inherited, proto3 := d.GetOptions().GetFeatures(), in.file.GetOptions().GetFeatures(), in.file.GetSyntax() == "proto3"
+	own := d.GetOptions().GetFeatures()
+	inherited := in.file.GetOptions().GetFeatures()
+	proto3 := in.file.GetSyntax() == "proto3"
 	implicit := proto3 || cmp.Or(own.GetFieldPresence(), inherited.GetFieldPresence()) == descriptorpb.FeatureSet_IMPLICIT
 	unsent, hasDefault := defaultOf(d)
 	f.nullable = !f.repeated && !hasDefault && (!implicit || d.OneofIndex != nil || d.GetProto3Optional())
@@ -151,11 +157,13 @@ func (l *linker) member(in *declared, d *descriptorpb.FieldDescriptorProto) *mem
 	case t.enum != nil:
 		f.kind, f.symbols = protoreflect.EnumKind, t.enumSymbols()
 		values := t.enum.GetValue()
-		if i := slices.IndexFunc(values, func(v *descriptorpb.EnumValueDescriptorProto) bool { return v.GetName() == unsent }); len(values) > 0 {
+		i := slices.IndexFunc(values, func(v *descriptorpb.EnumValueDescriptorProto) bool { return v.GetName() == unsent })
+		if len(values) > 0 {
 			f.unsent.bits = uint64(values[max(i, 0)].GetNumber())
 		}
 	default:
-		f.message, f.nullable = l.message(t), !f.repeated
+		f.message = l.message(t)
+		f.nullable = !f.repeated
 		f.isMap = f.repeated && f.message.isEntry && f.kind != protoreflect.GroupKind
 		delimited := cmp.Or(own.GetMessageEncoding(), inherited.GetMessageEncoding()) == descriptorpb.FeatureSet_DELIMITED
 		if delimited && !f.isMap && !in.compiled.isEntry {

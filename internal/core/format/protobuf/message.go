@@ -70,7 +70,8 @@ func (m *Message) member(number uint64) *member {
 }
 
 func (m *Message) add(f *member) {
-	if m.members = append(m.members, f); f.number >= lowNumbers {
+	m.members = append(m.members, f)
+	if f.number >= lowNumbers {
 		m.high[f.number] = f
 		return
 	}

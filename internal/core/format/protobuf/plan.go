@@ -55,7 +55,8 @@ func (r *Reader) plan(m *Message, n *field.Node) *plan {
 		}
 		for _, node := range nodes {
 			if node != nil {
-				gathered, p.steps = append(gathered, f), append(p.steps, r.planMember(f, node))
+				gathered = append(gathered, f)
+				p.steps = append(p.steps, r.planMember(f, node))
 			}
 		}
 	}
@@ -155,7 +156,8 @@ func (r *Reader) fillValue(s *step, from value, depth int) {
 		return
 	}
 	v := r.Place(s.node, depth)
-	if r.single(s.member, from, v); !s.leaf {
+	r.single(s.member, from, v)
+	if !s.leaf {
 		r.Below(s.node, v)
 	}
 }
@@ -188,7 +190,8 @@ func (r *Reader) fillElements(s *step, b []byte, depth int) {
 		if element := s.elements[i]; element != nil {
 			r.fillValue(element, v, depth+1)
 		}
-		if i++; list != nil && r.Err == nil && list.Begin() {
+		i++
+		if list != nil && r.Err == nil && list.Begin() {
 			r.fillValue(s.each, v, depth+1)
 			list.End()
 		}

@@ -63,7 +63,8 @@ func (r *Reader) Render(payload []byte) ([]byte, error) {
 func (r *Reader) single(f *member, from value, v *field.Value) {
 	switch n := from.bits; f.kind {
 	case protoreflect.StringKind:
-		if v.Set(field.Text, from.bytes); !f.checked {
+		v.Set(field.Text, from.bytes)
+		if !f.checked {
 			r.SetString(v, from.bytes)
 		}
 	case protoreflect.BytesKind:
@@ -83,7 +84,8 @@ func (r *Reader) single(f *member, from value, v *field.Value) {
 	case protoreflect.Sint64Kind:
 		v.SetInt(protowire.DecodeZigZag(n), field.Auto)
 	case protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
-		if v.SetInt(int64(n), field.Auto); n > math.MaxInt64 {
+		v.SetInt(int64(n), field.Auto)
+		if n > math.MaxInt64 {
 			a := r.Tree.Arena
 			v.Set(field.Number, a.Keep(strconv.AppendUint(a.Bytes, n, 10)))
 		}
@@ -135,7 +137,8 @@ type entry struct {
 func (r *Reader) entry(f *member, from value, depth int) (key []byte, held value) {
 	m := f.message
 	slots := r.push(m, &m.all, from.bytes, false, depth)
-	if held = slots[1].value; slots[1].member == nil {
+	held = slots[1].value
+	if slots[1].member == nil {
 		held = m.members[1].unsent
 	}
 	r.single(m.members[0], slots[0].value, r.Spare())

@@ -34,7 +34,9 @@ func (l *layout) skim(m *Message, b []byte, at int, slots []slot) int {
 		if !short.usual || tag >= 0x80 {
 			break
 		}
-		bits, from, end := uint64(first), at+2, at+2
+		bits := uint64(first)
+		from := at + 2
+		end := at + 2
 		switch protowire.Type(tag & 7) {
 		case protowire.BytesType:
 			if end += first; first >= 0x80 || end > len(b) || end < 8 {
@@ -70,9 +72,12 @@ func (l *layout) skim(m *Message, b []byte, at int, slots []slot) int {
 			}
 			bits = uint64(binary.LittleEndian.Uint32(b[at+1:]))
 		}
-		if at = end; short.slot > 0 {
+		at = end
+		if short.slot > 0 {
 			s := &slots[short.slot-1]
-			s.member, s.bits, s.bytes = m.low[tag>>3], bits, b[from:end:end]
+			s.member = m.low[tag>>3]
+			s.bits = bits
+			s.bytes = b[from:end:end]
 		}
 	}
 	return at

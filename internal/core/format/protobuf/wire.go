@@ -137,14 +137,16 @@ func (r *Reader) scan(m *Message, b []byte, l *layout, slots []slot, check bool,
 			r.Fail(errMalformed)
 			return
 		}
-		f, wire := m.member(tag>>3), protowire.Type(tag&7)
+		f := m.member(tag >> 3)
+		wire := protowire.Type(tag & 7)
 		if f == nil {
 			r.loose = true
 			continue
 		}
 		gathered := l.slotOf[f.index] >= 0
 		if wire != f.wire && !f.packs(wire) {
-			if r.loose = true; gathered && l.strict {
+			r.loose = true
+			if gathered && l.strict {
 				r.Fail(fmt.Errorf("the field %s is sent as another type than the schema's %s", f.name, f.kind))
 			}
 			continue

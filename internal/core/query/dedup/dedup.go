@@ -175,7 +175,8 @@ func (s *Set) add(id ID, t term) *page {
 		s.grow(p)
 	}
 	s.index.insert(id.hash, p.number*pageIDs+uint32(len(p.hashes)))
-	if p.hashes = append(p.hashes, id.hash); p.keys != nil {
+	p.hashes = append(p.hashes, id.hash)
+	if p.keys != nil {
 		p.keys = append(p.keys, id.key)
 	}
 	s.count++
@@ -194,7 +195,8 @@ func (s *Set) generation(t term) *generation {
 func (s *Set) addPage(g *generation) {
 	p := &page{owner: g, number: uint32(len(s.pages))}
 	if n := len(s.unused); n > 0 {
-		p.number, s.unused = s.unused[n-1], s.unused[:n-1]
+		p.number = s.unused[n-1]
+		s.unused = s.unused[:n-1]
 		s.pages[p.number] = p
 	} else {
 		s.pages = append(s.pages, p)
@@ -209,7 +211,8 @@ func (s *Set) grow(p *page) {
 		room = max(2, 2*len(p.hashes))
 	}
 	s.capacity += int64(room - cap(p.hashes))
-	if p.hashes = append(make([]hash, 0, room), p.hashes...); s.config.Sessions != nil {
+	p.hashes = append(make([]hash, 0, room), p.hashes...)
+	if s.config.Sessions != nil {
 		p.keys = append(make([]uint32, 0, room), p.keys...)
 	}
 }
@@ -226,13 +229,17 @@ func (s *Set) Advance(watermarkMs int64) {
 	}
 	ended := slices.Clone(s.generations[:due])
 	clear(s.generations[:due])
-	s.generations, s.recent = s.generations[due:], nil
+	s.generations = s.generations[due:]
+	s.recent = nil
 	starts := s.sessionStarts(ended)
 	for _, g := range ended {
 		s.forget(g, starts)
 	}
-	if s.index.shrink(); s.count == 0 {
-		s.generations, s.pages, s.unused = nil, nil, nil
+	s.index.shrink()
+	if s.count == 0 {
+		s.generations = nil
+		s.pages = nil
+		s.unused = nil
 	}
 }
 
@@ -271,7 +278,8 @@ func (s *Set) forget(g *generation, sessionStarts map[uint32]int64) {
 				s.unsaved++
 			}
 		}
-		s.count, s.capacity = s.count-int64(len(p.hashes)), s.capacity-int64(cap(p.hashes))
+		s.count -= int64(len(p.hashes))
+		s.capacity -= int64(cap(p.hashes))
 		s.unsaved -= int64(len(p.hashes) - p.saved)
 		s.pages[p.number], s.unused = nil, append(s.unused, p.number)
 	}

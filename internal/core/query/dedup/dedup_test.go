@@ -20,7 +20,8 @@ type log struct {
 }
 
 func (l *log) Put(entry []byte) uint64 {
-	l.entries, l.bytes = append(l.entries, windows.Entry{Data: slices.Clone(entry), Chunk: uint64(len(l.entries) + 1)}), l.bytes+len(entry)
+	l.entries = append(l.entries, windows.Entry{Data: slices.Clone(entry), Chunk: uint64(len(l.entries) + 1)})
+	l.bytes += len(entry)
 	return uint64(len(l.entries))
 }
 
@@ -54,12 +55,16 @@ func TestIDsAreKeptTheirTimeAndAtMostAnEighthLonger(t *testing.T) {
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		c := Config{ForMs: random.Int64N(3000), LatenessMs: random.Int64N(2) * 700}
-		size, s, stored := 1+random.Int64N(5000), New(c), new(log)
-		kept, nowMs := map[int]windows.Span{}, int64(-20_000)
+		size := 1 + random.Int64N(5000)
+		s := New(c)
+		stored := new(log)
+		kept := map[int]windows.Span{}
+		nowMs := int64(-20_000)
 		for range 10_000 {
 			nowMs += random.Int64N(8)
 			s.Advance(nowMs)
-			n, timeMs := random.IntN(2000), nowMs+random.Int64N(3000)-2000
+			n := random.IntN(2000)
+			timeMs := nowMs + random.Int64N(3000) - 2000
 			endMs := timeMs - (timeMs%size+size)%size + size
 			if endMs+c.LatenessMs <= nowMs {
 				endMs = watermark.None
@@ -77,7 +82,8 @@ func TestIDsAreKeptTheirTimeAndAtMostAnEighthLonger(t *testing.T) {
 			if random.IntN(100) == 0 {
 				stored.refreshBefore = random.Uint64N(uint64(len(stored.entries) + 1))
 				before := s.count
-				if restored := stored.reopen(t, s, c); random.IntN(2) == 0 {
+				restored := stored.reopen(t, s, c)
+				if random.IntN(2) == 0 {
 					s = restored
 				}
 				if s.count != before {
@@ -92,7 +98,8 @@ func TestKeyAndIDKeepApart(t *testing.T) {
 	s := New(Config{ForMs: 1})
 	for _, pair := range [][2]string{{"ab", "c"}, {"a", "bc"}, {"", "abc"}, {"abc", ""}} {
 		id, seen := s.Seen([]byte(pair[0]), []byte(pair[1]))
-		if s.Remember(id, 0, 0); seen {
+		s.Remember(id, 0, 0)
+		if seen {
 			t.Errorf("%q was taken for another", pair)
 		}
 	}
@@ -110,10 +117,12 @@ func TestChangedDurationsApplyToStoredIDs(t *testing.T) {
 		s := New(Config{ForMs: 1000})
 		s.offer("k", 1, 0, 500)
 		s = new(log).reopen(t, s, c.Config)
-		if s.Advance(c.keptMs); !s.has("k", 1) {
+		s.Advance(c.keptMs)
+		if !s.has("k", 1) {
 			t.Errorf("%+v: gone too soon", c)
 		}
-		if s.Advance(c.goneMs); s.has("k", 1) {
+		s.Advance(c.goneMs)
+		if s.has("k", 1) {
 			t.Errorf("%+v: kept too long", c)
 		}
 	}
@@ -140,7 +149,8 @@ func TestIDOutlivesItsTimeWhileItsSessionGoesOn(t *testing.T) {
 		t.Errorf("the id was written %d times", len(stored.entries))
 	}
 	delete(open, "long")
-	if s.Advance(900_000); s.count != 0 {
+	s.Advance(900_000)
+	if s.count != 0 {
 		t.Error("the id outlived its session")
 	}
 }
@@ -157,7 +167,8 @@ func TestMemoryFollowsTheLiveIDs(t *testing.T) {
 	for _, c := range []Config{{ForMs: forMs}, {ForMs: forMs, Sessions: func(func([]byte, int64) bool) {}}} {
 		before, s := heapBytes(), New(c)
 		for ms := range int64(3 * forMs) {
-			if s.Advance(ms); ms < 3*forMs/2 {
+			s.Advance(ms)
+			if ms < 3*forMs/2 {
 				s.offer("k", int(ms), ms, ms+1)
 			}
 			if ms%20_000 != 0 {
@@ -184,7 +195,8 @@ func TestSaveWritesOnlyTheNewIDs(t *testing.T) {
 		s.offer("k", n, 0, 0)
 	}
 	estimate := s.UnsavedBytes()
-	if s.Save(stored); estimate != 120 || stored.bytes > 140 {
+	s.Save(stored)
+	if estimate != 120 || stored.bytes > 140 {
 		t.Errorf("ten ids took %d bytes, and the estimate was %d", stored.bytes, estimate)
 	}
 }
@@ -198,7 +210,8 @@ func TestHashesNeverChange(t *testing.T) {
 }
 
 func BenchmarkAMillionLiveIDs(b *testing.B) {
-	s, text := New(Config{ForMs: 1_000_000}), make([]byte, 36)
+	s := New(Config{ForMs: 1_000_000})
+	text := make([]byte, 36)
 	event := func(ms int64) (key, id []byte) {
 		binary.BigEndian.PutUint64(text, uint64(ms))
 		return text[:6], text

@@ -51,7 +51,8 @@ func (x *index) locate(h hash) (t *table, tag uint32) {
 func (t *table) home(tag uint32) int { return int(uint64(tag) * uint64(len(t.slots)) >> 32) }
 
 func (t *table) next(i int) int {
-	if i++; i == len(t.slots) {
+	i++
+	if i == len(t.slots) {
 		return 0
 	}
 	return i
@@ -85,7 +86,8 @@ func (x *index) prefetch(hashes []hash) {
 
 func (x *index) insert(h hash, place uint32) {
 	t, tag := x.locate(h)
-	if t.used++; 100*t.used > mostLoad*len(t.slots) {
+	t.used++
+	if 100*t.used > mostLoad*len(t.slots) {
 		x.resize(t, x.leastLoad+2)
 	}
 	t.put(slot{tag, place + 1})

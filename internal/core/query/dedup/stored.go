@@ -46,7 +46,8 @@ func (s *Set) savePage(log windows.Log, p *page) {
 			b = binary.LittleEndian.AppendUint32(b, p.keys[i])
 		}
 	}
-	if chunk := log.Put(b); p.saved == 0 {
+	chunk := log.Put(b)
+	if p.saved == 0 {
 		p.chunk = chunk
 	}
 	s.buffer, p.saved = b, len(p.hashes)
@@ -87,7 +88,8 @@ func (s *Set) restoreID(stored []byte, t term, chunk uint64) {
 		return
 	}
 	p := s.add(id, t)
-	if p.saved++; p.saved == 1 {
+	p.saved++
+	if p.saved == 1 {
 		p.chunk = chunk
 	}
 }

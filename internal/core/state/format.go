@@ -103,7 +103,19 @@ type Checkpoint struct {
 	Evidence map[string]uint16 `json:"evidence,omitempty"`
 	// FinishedAtMs is the wall time at which STOP_AT=end read all its input, or 0.
 	FinishedAtMs int64 `json:"finished_at_ms,omitempty"`
+
+	// Writer tells what the replica that wrote the checkpoint can do: see [RespectsHolds].
+	Writer int `json:"writer,omitempty"`
+	// HeldUntilMs is the wall time until which a rebuild holds the stage, or 0. No replica commits before then.
+	HeldUntilMs int64 `json:"held_until_ms,omitempty"`
+	// Rebuilds counts the times that a rebuild has replaced the state.
+	Rebuilds int `json:"rebuilds,omitempty"`
+	// Replaced holds the Job that the last rebuild replaced. Replicas with those settings stand by.
+	Replaced map[string]string `json:"replaced,omitempty"`
 }
+
+// RespectsHolds is the least Writer of a replica that waits while a rebuild holds its stage.
+const RespectsHolds = 1
 
 // Column is an aggregate that has state.
 type Column struct {

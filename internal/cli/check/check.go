@@ -32,11 +32,15 @@ type checker struct {
 	// existing names the job's topics that the cluster has.
 	existing           []string
 	failures, warnings int
+	// namedACL is set once a failure or a warning has spoken of an ACL.
+	namedACL bool
 }
 
 // Run prints its findings as it goes, and fails only if a run is certain to be useless.
 func Run(ctx context.Context, cfg config.Config, args []string, stdout io.Writer) error {
-	if _, err := usage.NewFlags("check").Parse(args, false); err != nil {
+	flags := usage.NewFlags("check [--acls]")
+	askedForACLs := flags.Bool("acls", false, "")
+	if _, err := flags.Parse(args, false); err != nil {
 		return err
 	}
 	client, err := cfg.Kafka.Client(kgo.RetryTimeout(stepTimeout / 3))
@@ -47,7 +51,8 @@ func Run(ctx context.Context, cfg config.Config, args []string, stdout io.Writer
 
 	c := &checker{cfg: cfg, client: client, out: stdout}
 	c.settings()
-	if c.connection(ctx) {
+	connected := c.connection(ctx)
+	if connected {
 		c.findInputs(ctx)
 		c.step(ctx, c.outputs)
 		c.step(ctx, c.permissions)
@@ -59,7 +64,12 @@ func Run(ctx context.Context, cfg config.Config, args []string, stdout io.Writer
 	if ctx.Err() != nil {
 		return fmt.Errorf("the check was interrupted: %w", ctx.Err())
 	}
-	c.printACLs()
+	// Without a connection, nothing shows that no ACL is missing.
+	if *askedForACLs || c.namedACL || !connected {
+		c.printACLs()
+	} else {
+		c.summarizeACLs()
+	}
 	if c.failures > 0 {
 		return fmt.Errorf("the check found %s, marked FAIL", plural(c.failures, "problem"))
 	}
@@ -95,11 +105,13 @@ func (c *checker) notef(format string, args ...any) { c.line("", format, args) }
 
 func (c *checker) warnf(format string, args ...any) {
 	c.warnings++
+	c.noteACL(fmt.Sprintf(format, args...))
 	c.line("warn", format, args)
 }
 
 func (c *checker) failf(format string, args ...any) {
 	c.failures++
+	c.noteACL(fmt.Sprintf(format, args...))
 	c.line("FAIL", format, args)
 }
 

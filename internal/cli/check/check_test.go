@@ -180,7 +180,7 @@ func TestLookup(t *testing.T) {
 	cluster.Produce(slices.Concat(records(input, `{"id":"a"}`, `{"id":"b"}`), records(table, `{"name":"spring"}`))...)
 	env := kafkatest.Env{"BROKERS": cluster.BrokerList(), "INPUT_TOPIC": input, "LOOKUP": table + " on id as ad", "KEY_FIELDS": "ad.name"}
 	expect(t, load(t, env), true, "has 1 row", `key="spring"`, "key=null (no row found)", "2 counted, 1 found no row", "passed with 0 warnings",
-		"--topic "+input+" --topic "+table, "--operation Read --topic "+input+".results\n")
+		"topic "+input+", "+table+": Read, Describe")
 	expect(t, load(t, env, kafkatest.Env{"LOOKUP": cluster.Name("absent") + " on id as ad", "STARTUP_TIMEOUT": "1s"}), false, "the LOOKUP table ad is not loaded")
 }
 

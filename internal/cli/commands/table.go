@@ -68,12 +68,13 @@ It writes nothing to Kafka.`,
 		run: runTune,
 	},
 	{
-		synopsis: "check",
+		synopsis: "check [--acls]",
 		summary:  "Say whether a run with these settings will work.",
 		description: `Checks the settings, the connection, the permissions, the topics, the stored state and a sample
 of the records. It writes nothing, so it is safe beside a running job. It exits 1 if a run is
 certain to be useless.`,
-		run: onKafka(check.Run),
+		options: []option{{"--acls", "Print the kafka-acls.sh commands for a run and for the other commands, even if no ACL is missing."}},
+		run:     onKafka(check.Run),
 	},
 	{
 		synopsis: "status [--json] [HOST:PORT]",

@@ -140,3 +140,16 @@ func TestWrongUsage(t *testing.T) {
 		}
 	}
 }
+
+func TestStatusListsTheCopies(t *testing.T) {
+	s := status.Snapshot{Role: status.Standby, StateLimitBytes: 8 << 20, Copies: []status.Copy{
+		{Place: status.Place{Kind: status.Windows}, State: status.CopyCatchingUp, BehindRecords: 12, BehindMs: 1500, Bytes: 2 << 20},
+		{Place: status.Place{Kind: status.Windows, Shard: 1}, State: status.CopyDropped},
+	}}
+	expect(t, s, nil,
+		"waiting the copy of shard 0 is catching up",
+		"warning this replica has no room for its copy of shard 1",
+		"state 2.0 MiB of 8.0 MiB",
+		"0 windows catching_up 1970-01-01T00:00:00.000Z 12 records, 1.5s 2.0 MiB",
+		"1 windows dropped")
+}

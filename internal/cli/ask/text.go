@@ -60,6 +60,7 @@ func writeText(out io.Writer, r monitor.Report) error {
 	t.row("results", describeFirings(r.Firings))
 	t.members(r.Members)
 	t.stages(r.Stages)
+	t.copies(r.Copies)
 	t.partitions(r.Partitions, r.HeldBy)
 	return t.Flush()
 }
@@ -127,6 +128,22 @@ func (t table) stages(stages []monitor.Stage) {
 	t.row("SHARD", "STAGE", "ROLE", "WATERMARK", "SYSTEM LAG", "OPEN WINDOWS", "STATE")
 	for _, s := range stages {
 		t.row(s.Shard, s.Kind, s.Role, timeText(s.Watermark), durationText(s.SystemLag), s.OpenWindows, bytesText(s.StateBytes))
+	}
+}
+
+func (t table) copies(copies []monitor.Copy) {
+	if len(copies) == 0 {
+		return
+	}
+	t.row()
+	t.row("SHARD", "STAGE", "COPY", "WATERMARK", "BEHIND", "STATE")
+	for _, c := range copies {
+		if c.State == status.CopyDropped {
+			t.row(c.Shard, c.Kind, c.State, "-", "-", "-")
+			continue
+		}
+		behind := fmt.Sprintf("%d records, %s", c.BehindRecords, durationText(&c.Behind))
+		t.row(c.Shard, c.Kind, c.State, timeText(c.Watermark), behind, bytesText(c.StateBytes))
 	}
 }
 

@@ -35,6 +35,10 @@ type Snapshot struct {
 	ThrottledUntilMs int64
 	Notes            []Note
 	Stages           []Stage
+	// Copies has those that the replica has been given, the dropped ones too.
+	Copies []Copy
+	// StateLimitBytes is the replica's MAX_STATE, which its stages, copies and tables share. 0 means no limit.
+	StateLimitBytes int64
 	// Peers has every stage of the job, this replica's too, as last posted.
 	Peers  []Peer
 	Totals Totals

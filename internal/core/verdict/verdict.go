@@ -28,6 +28,8 @@ type Judgement struct {
 	Verdict status.Verdict
 	// Waiting is why this replica cannot work, or empty.
 	Waiting string
+	// Copying is why a replica that can work is not ready yet, or empty.
+	Copying string
 	// Findings are about this replica, the worst first. What holds the watermark is not among them.
 	Findings []Finding
 	// Stages follows the snapshot's.
@@ -82,7 +84,12 @@ func Judge(job *spec.Spec, s status.Snapshot) Judgement {
 		j.placedTallies, j.placedWhole = j.placed()
 	}
 
-	all := Judgement{Waiting: j.waiting(), Findings: append(j.replica(), Tables(s.Tables)...), Stages: make([]Stage, len(s.Stages))}
+	all := Judgement{
+		Waiting:  j.waiting(),
+		Copying:  j.awaitedCopy(),
+		Findings: slices.Concat(j.replica(), Tables(s.Tables), j.droppedCopies()),
+		Stages:   make([]Stage, len(s.Stages)),
+	}
 	ofReplica := slices.Clip(all.Findings)
 	for i := range s.Stages {
 		stage, summary := &s.Stages[i], j.summaries[i]

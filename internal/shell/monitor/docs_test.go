@@ -64,7 +64,7 @@ func captures(t *testing.T, pattern, text string) (found []string) {
 
 func TestDocsListEveryMetric(t *testing.T) {
 	var want []string
-	for name, f := range families(t, monitorOf(held(1, 0))) {
+	for name, f := range families(t, monitorOf(everything())) {
 		if strings.HasPrefix(name, "tidemark_") {
 			want = append(want, strings.TrimSuffix(name+"{"+strings.Join(labelsOf(f), ",")+"}", "{}"))
 		}
@@ -123,7 +123,7 @@ func TestQueriesUseMetricsThatExist(t *testing.T) {
 	}
 
 	labels := map[string][]string{}
-	for name, f := range families(t, monitorOf(held(1, 0))) {
+	for name, f := range families(t, monitorOf(everything())) {
 		own := append(labelsOf(f), "job", "instance", "namespace") // Prometheus adds these
 		if f.GetType() != dto.MetricType_HISTOGRAM {
 			labels[name] = own

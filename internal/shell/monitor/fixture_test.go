@@ -127,6 +127,23 @@ func sharded() status.Snapshot {
 	return s
 }
 
+// copying is a standby with a copy in each state.
+func copying() status.Snapshot {
+	place := func(shard int) status.Place { return status.Place{Kind: status.Windows, Shard: shard} }
+	return status.Snapshot{Role: status.Standby, Peers: peers(), StateLimitBytes: 96 << 20, Copies: []status.Copy{
+		{Place: place(2), State: status.CopyDropped, WatermarkMs: watermark.None},
+		{Place: place(1), State: status.CopyCatchingUp, BehindRecords: 1500, BehindMs: 4200, Bytes: 1 << 20, WatermarkMs: watermark.None},
+		{Place: place(0), State: status.CopyCaughtUp, HasCaughtUp: true, BehindMs: 150, Bytes: 3 << 20, WatermarkMs: ago(30 * time.Second)},
+	}}
+}
+
+// everything has a series of every metric.
+func everything() status.Snapshot {
+	s := held(1, 0)
+	s.Copies = copying().Copies
+	return s
+}
+
 func peers() (all []status.Peer) {
 	for _, kind := range []status.StageKind{status.Windows, status.Router} {
 		for shard := range 4 {

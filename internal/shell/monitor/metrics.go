@@ -25,7 +25,8 @@ var (
 		status.Flowing, status.NoEventYet, status.Backlog, status.OldTimestamps, status.OpenTransaction,
 		status.LeaderUnreachable, status.AllQuiet, status.StateLimit, status.UpstreamWriter,
 	}
-	levels = []status.Level{status.OK, status.Warning, status.Failing}
+	copyStates = []status.CopyState{status.CopyCatchingUp, status.CopyCaughtUp, status.CopyDropped}
+	levels     = []status.Level{status.OK, status.Warning, status.Failing}
 )
 
 var (
@@ -68,6 +69,12 @@ var (
 	silentKeys          = describe("watched_keys", "Keys for which EMPTY_WINDOWS may yet write a result.", "stage", "shard")
 	stateLimitBytes     = describe("state_limit_bytes", "MAX_STATE, which the replica's stages share.")
 
+	copyState         = describe("copy_state", "1 for the state that a copy of another replica's stage is in.", "stage", "shard", "state")
+	copyBehindRecords = describe("copy_behind_records", "Offsets of the state log that a copy has yet to read.", "stage", "shard")
+	copyBehindSeconds = describe("copy_behind_seconds", "Time since a copy was last level with the state log.", "stage", "shard")
+	copyBytes         = describe("copy_bytes", "Memory that a copy takes.", "stage", "shard")
+	copyWatermark     = describe("copy_watermark_timestamp_seconds", "The watermark of the last commit that a copy has read.", "stage", "shard")
+
 	lookupRows  = describe("lookup_rows", "Rows of a LOOKUP table.", "table")
 	lookupBytes = describe("lookup_bytes", "Memory that a LOOKUP table takes.", "table")
 
@@ -109,6 +116,9 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 		if st.Role != status.Standby {
 			out.stage(st)
 		}
+	}
+	for _, kept := range r.Copies {
+		out.copy(kept)
 	}
 }
 
@@ -198,6 +208,19 @@ func (out scrape) stage(s Stage) {
 		out.gauge(partitionLag, float64(p.Lag), p.Topic, number)
 		choice(out, partitionState, partitionStates, p.State, p.Topic, number)
 	}
+}
+
+func (out scrape) copy(c Copy) {
+	kind := string(c.Kind)
+	shard := strconv.Itoa(c.Shard)
+	choice(out, copyState, copyStates, c.State, kind, shard)
+	out.gauge(copyBytes, float64(c.StateBytes), kind, shard)
+	if c.State == status.CopyDropped {
+		return // it follows nothing, so it is not behind by any figure
+	}
+	out.gauge(copyBehindRecords, float64(c.BehindRecords), kind, shard)
+	out.duration(copyBehindSeconds, &c.Behind, kind, shard)
+	out.timestamp(copyWatermark, c.Watermark, kind, shard)
 }
 
 func (out scrape) counter(d *prometheus.Desc, n int64, labels ...string) {

@@ -142,12 +142,12 @@ func (m *Monitor) serveReady(w http.ResponseWriter, _ *http.Request) {
 	if ready(s.Role, judgement) {
 		fmt.Fprintln(w, "ready:", s.Role)
 	} else {
-		http.Error(w, "not ready: "+cmp.Or(judgement.Waiting, string(s.Role)), http.StatusServiceUnavailable)
+		http.Error(w, "not ready: "+cmp.Or(judgement.Waiting, judgement.Copying, string(s.Role)), http.StatusServiceUnavailable)
 	}
 }
 
 func ready(role status.Role, j verdict.Judgement) bool {
-	return j.Waiting == "" && (role == status.Active || role == status.Standby)
+	return j.Waiting == "" && j.Copying == "" && (role == status.Active || role == status.Standby)
 }
 
 func (m *Monitor) serveStatus(w http.ResponseWriter, _ *http.Request) {

@@ -26,6 +26,9 @@ func TestProbes(t *testing.T) {
 		{status.Snapshot{Role: status.Active, Failure: "the state is damaged"}, 503, "not ready: failed: the state is damaged\n"},
 		{status.Snapshot{Role: status.Active}, 200, "ready: active\n"},
 		{status.Snapshot{Role: status.Standby}, 200, "ready: standby\n"},
+		{copying(), 503, "not ready: the copy of shard 1 is catching up, and has 1500 records of state left to read\n"},
+		{status.Snapshot{Role: status.Standby, Copies: []status.Copy{{State: status.CopyCatchingUp, HasCaughtUp: true}}}, 200, "ready: standby\n"},
+		{status.Snapshot{Role: status.Active, Copies: []status.Copy{{State: status.CopyDropped}, {State: status.CopyCaughtUp}}}, 200, "ready: active\n"},
 	} {
 		m := monitorOf(c.snapshot)
 		if w := request(m, http.MethodGet, "/readyz"); w.Code != c.code || w.Body.String() != c.body {
@@ -82,6 +85,10 @@ func TestStatusJSON(t *testing.T) {
 			"all_stages.5.shard": "2", "all_stages.5.replica": `"orders-7d9f6c5b8-1/1"`, "all_stages.5.watermark": `"2026-01-01T10:10:30.000Z"`,
 			"all_stages.7.silent": "true", "verdict.cause": `"stuck"`, "last_result": `"2026-01-01T10:10:00.000Z"`,
 			"watermark": "null", "held_by": "null", "system_lag_seconds": "null", "partitions": "[]", "stages": "[]", "warnings": "[]",
+		}},
+		"copies": {copying(), map[string]string{
+			"copies.0":       `{"behind_records":0,"behind_seconds":0.15,"kind":"windows","shard":0,"state":"caught_up","state_bytes":3145728,"watermark":"2026-01-01T10:10:30.000Z"}`,
+			"copies.2.state": `"dropped"`, "state_bytes": "4194304", "state_limit_bytes": "100663296", "ready": "false", "warnings.1": "absent",
 		}},
 		"no watermark yet": {watermarkAt(watermark.None), map[string]string{
 			"watermark": "null", "data_lag_seconds": "null", "partitions.0.watermark": "null", "held_by.cause": `"no_event_yet"`,

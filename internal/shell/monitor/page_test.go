@@ -175,6 +175,7 @@ func TestPage(t *testing.T) {
 		{"no-event", watermarkAt(watermark.None), "#timeline .holder", "no event yet"},
 		{"ended", watermarkAt(watermark.End), "#watermark strong", "end of input"},
 		{"standby", snapshot{Role: status.Standby, Peers: peers()}, "#stages", "none, last orders-7d9f6c5b8-1/1"},
+		{"copies", copying(), "#copies", "windows 1catching upnone yet1,500 records, 4.2 s1 MiB"},
 		{"waiting", snapshot{Role: status.Starting, Trouble: "no broker answers"}, "#reason", "no broker answers"},
 		{"markup", flowing(func(s *snapshot, _ *stage) { s.Notes = []status.Note{{Text: markup, AtMs: ago(0)}} }), "#warnings", markup},
 		{"results", flowing(withResults), "#keys", "<b>web</b>eastnorthsouthwest"},

@@ -37,6 +37,7 @@ type Report struct {
 	Partitions      []Partition `json:"partitions"`
 	Stages          []Stage     `json:"stages"`
 	Members         []Member    `json:"all_stages"`
+	Copies          []Copy      `json:"copies"`
 	Tables          []Table     `json:"lookup_tables"`
 	Results         *Results    `json:"results,omitempty"`
 }
@@ -97,6 +98,17 @@ type Member struct {
 	Verdict    status.Verdict   `json:"verdict"`
 }
 
+// Copy is one that this replica keeps of another replica's stage.
+type Copy struct {
+	Kind          status.StageKind `json:"kind"`
+	Shard         int              `json:"shard"`
+	State         status.CopyState `json:"state"`
+	BehindRecords int64            `json:"behind_records"`
+	Behind        Seconds          `json:"behind_seconds"`
+	StateBytes    int64            `json:"state_bytes"`
+	Watermark     *Time            `json:"watermark"`
+}
+
 // Partition is one that this replica reads.
 type Partition struct {
 	Topic     string                `json:"topic"`
@@ -153,17 +165,19 @@ func (m *Monitor) report(s status.Snapshot, j verdict.Judgement) Report {
 	t := s.Totals
 	r := Report{
 		AppID: m.options.Job.AppID, Version: m.options.Version, Replica: m.options.Replica, Now: timeAt(s.AtMs),
-		Job: m.job, Verdict: j.Verdict, Role: s.Role, Ready: ready(s.Role, j), Waiting: j.Waiting, Shards: m.options.Job.Shards,
+		Job: m.job, Verdict: j.Verdict, Role: s.Role, Ready: ready(s.Role, j), Waiting: cmp.Or(j.Waiting, j.Copying),
+		Shards: m.options.Job.Shards, StateLimitBytes: s.StateLimitBytes,
 		Records: newRecords(t.Counts), Recoveries: t.Recoveries,
 		Firings: Firings{t.EarlyFirings, t.OnTimeFirings, t.LateFirings, t.Withheld, t.Outranked, t.Retractions, t.EmptyWindows, t.Unevaluated},
 		// Lists are never null, so that scripts can range over them.
-		Warnings: warnings(s, j), Partitions: []Partition{}, Stages: []Stage{}, Members: []Member{}, Tables: []Table{},
+		Warnings: warnings(s, j), Partitions: []Partition{}, Stages: []Stage{}, Members: []Member{}, Copies: []Copy{}, Tables: []Table{},
 		Progress: Progress{NextWindows: []Window{}},
 	}
 	if m.options.Job.ShowResults {
 		r.Results = newResults(s.Stages)
 	}
 	r.addStages(s, j)
+	r.addCopies(s.Copies)
 	for _, t := range s.Tables {
 		r.Tables = append(r.Tables, Table{t.Name, t.Source, t.Loaded, t.Rows, t.Bytes, t.Unreadable})
 		r.StateBytes += t.Bytes
@@ -241,6 +255,17 @@ func (r *Report) addStages(s status.Snapshot, j verdict.Judgement) {
 	slices.SortFunc(r.Stages, func(a, b Stage) int {
 		return cmp.Or(cmp.Compare(a.Shard, b.Shard), cmp.Compare(a.Kind, b.Kind))
 	})
+}
+
+func (r *Report) addCopies(copies []status.Copy) {
+	for _, c := range copies {
+		r.Copies = append(r.Copies, Copy{
+			Kind: c.Kind, Shard: c.Shard, State: c.State, BehindRecords: c.BehindRecords, Behind: secondsOf(c.BehindMs),
+			StateBytes: c.Bytes, Watermark: timeAt(c.WatermarkMs),
+		})
+		r.StateBytes += c.Bytes
+	}
+	slices.SortFunc(r.Copies, func(a, b Copy) int { return cmp.Or(cmp.Compare(a.Shard, b.Shard), cmp.Compare(a.Kind, b.Kind)) })
 }
 
 func recentBySource(stages []status.Stage) map[status.Source]Recent {

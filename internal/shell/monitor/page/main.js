@@ -65,6 +65,7 @@ function render() {
   renderJob();
   renderVerdict();
   renderShards();
+  renderCopies();
   renderResults(status.results);
   renderProgress();
   renderRates();
@@ -107,6 +108,17 @@ function renderShards() {
   const here = all.filter((s) => s.here && s.kind === "windows").map((s) => s.shard);
   $("scope").hidden = !partial || !here.length;
   setText($("scope"), `On this replica: shard${here.length > 1 ? "s" : ""} ${here.join(", ")} of ${status.shards}`);
+}
+
+function renderCopies() {
+  $("copies").hidden = !status.copies.length;
+  const tones = { caught_up: "good", catching_up: "calm", dropped: "warn" };
+  const cells = (c) => {
+    const state = html("span", { class: `verdict ${tones[c.state]}` }, c.state.replace("_", " "));
+    if (c.state === "dropped") return [stageName(c), state, "–", "–", "–"];
+    return [stageName(c), state, dated(c.watermark), `${count(c.behind_records)} records, ${duration(c.behind_seconds)}`, bytes(c.state_bytes)];
+  };
+  setRows($("copies").querySelector("table"), status.copies.map((c) => ["", cells(c)]));
 }
 
 function tile(id, figure, notes, history) {

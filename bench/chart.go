@@ -12,11 +12,11 @@ func (r results) chart() string {
 	colours := map[string]string{tidemark: "#0b6e8f", bare: "#c3c9cf", flink: "#78828c", streams: "#78828c"}
 	order := []string{tidemark, flink, streams, bare}
 
-	var greatest float64
+	var fastest float64
 	for _, row := range chartedRows {
 		for _, contender := range order {
-			if rate := r.median(row+"/"+contender, perCPUSecond); rate > greatest {
-				greatest = rate
+			if rate := r.median(row+"/"+contender, perCPUSecond); rate > fastest {
+				fastest = rate
 			}
 		}
 	}
@@ -33,7 +33,7 @@ func (r results) chart() string {
 				continue
 			}
 			y += lineHeight
-			length := max(1, int(longestBar*rate/greatest))
+			length := max(1, int(longestBar*rate/fastest))
 			fmt.Fprintf(&body, `<rect x="%d" y="%d" width="%d" height="16" fill="%s"/>`, barsAt, y-13, length, colours[contender])
 			fmt.Fprintf(&body, `<text x="%d" y="%d">%s %s</text>`+"\n", barsAt+length+6, y, titles[contender], number(rate))
 		}

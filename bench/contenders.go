@@ -18,17 +18,21 @@ import (
 
 const (
 	tidemark = "tidemark"
+	released = "released"
 	bare     = "bare"
 	flink    = "flink"
 	streams  = "streams"
 )
 
+// releasedCommit is the last release, against which every change is measured.
+const releasedCommit = "1502635"
+
 var (
-	contenders = []string{flink, streams, bare, tidemark}
+	contenders = []string{flink, streams, bare, released, tidemark}
 	peerClass  = map[string]string{flink: "bench.FlinkJob", streams: "bench.StreamsJob"}
 )
 
-// build compiles a contender from the work tree.
+// build compiles a contender from the work tree, or the release from its history.
 func (b *bench) build(ctx context.Context, contender string) error {
 	log.Printf("building %s", contender)
 	switch contender {
@@ -37,12 +41,38 @@ func (b *bench) build(ctx context.Context, contender string) error {
 			return nil
 		}
 		b.binary = filepath.Join(b.scratch, tidemark)
-		return run(exec.CommandContext(ctx, "go", "build", "-trimpath", "-o", b.binary, "."))
+		return run(goBuild(ctx, b.binary))
+	case released:
+		return b.buildReleased(ctx)
 	case bare:
 		return run(exec.CommandContext(ctx, "go", "build", "-o", filepath.Join(b.scratch, bare), "./bench/bare"))
 	default:
 		return run(exec.CommandContext(ctx, "mvn", "-q", "-B", "-f", "bench/peers", "-pl", contender, "-am", "package"))
 	}
+}
+
+// goBuild builds tidemark as a release is built, whatever GOFLAGS says.
+func goBuild(ctx context.Context, binary string) *exec.Cmd {
+	return exec.CommandContext(ctx, "go", "build", "-trimpath", "-pgo=auto", "-buildvcs=false", "-o", binary, ".")
+}
+
+// releasedBinary lies with the broker's data, so that it is built once.
+func (b *bench) releasedBinary() string { return filepath.Join(b.data, "tidemark-"+releasedCommit) }
+
+func (b *bench) buildReleased(ctx context.Context) error {
+	if _, err := os.Stat(b.releasedBinary()); err == nil {
+		return nil
+	}
+	archive := filepath.Join(b.scratch, "released.tar")
+	if err := run(exec.CommandContext(ctx, "git", "archive", "--prefix=released/", "-o", archive, releasedCommit)); err != nil {
+		return fmt.Errorf("the released contender needs a clone with its whole history: %w", err)
+	}
+	if err := run(exec.CommandContext(ctx, "tar", "-xf", archive, "-C", b.scratch)); err != nil {
+		return err
+	}
+	build := goBuild(ctx, b.releasedBinary())
+	build.Dir = filepath.Join(b.scratch, "released")
+	return run(build)
 }
 
 // start starts one process of the job. Settings are for tidemark, as NAME=value without the prefix.
@@ -51,12 +81,16 @@ func (j *job) start(ctx context.Context, settings ...string) (*process, error) {
 	var cmd *exec.Cmd
 	var addr string
 	switch j.contender {
-	case tidemark:
+	case tidemark, released:
+		binary := j.binary
+		if j.contender == released {
+			binary = j.releasedBinary()
+		}
 		var err error
 		if addr, err = freeAddr(ctx); err != nil {
 			return nil, err
 		}
-		cmd = exec.CommandContext(ctx, j.binary)
+		cmd = exec.CommandContext(ctx, binary)
 		cmd.Env = j.environment(append(settings, "HTTP_ADDR="+addr))
 	case bare:
 		cmd = exec.CommandContext(ctx, filepath.Join(j.scratch, bare), j.kafka.addr, j.input, strconv.Itoa(j.work.Events))

@@ -20,7 +20,7 @@ const (
 var (
 	chartedRows = []string{"tumbling", "avro", "sliding", "sessions", "q5", "q7", "q8", "q11", "yahoo"}
 	titles      = map[string]string{
-		tidemark: "tidemark", bare: "Bare loop", flink: "Flink", streams: "Kafka Streams",
+		tidemark: "tidemark", released: "The release", bare: "Bare loop", flink: "Flink", streams: "Kafka Streams",
 		"tumbling": "Tumbling, JSON", "avro": "Tumbling, Avro", "sliding": "Sliding", "sessions": "Sessions",
 		"q5": "Nexmark q5", "q7": "Nexmark q7", "q8": "Nexmark q8", "q11": "Nexmark q11", "yahoo": "Yahoo",
 	}
@@ -87,15 +87,16 @@ func (r results) rate(trial string) string {
 	return fmt.Sprintf("%s (%s–%s)", thousands(median(rates)), thousands(slices.Min(rates)), thousands(slices.Max(rates)))
 }
 
-// runTables returns one table of the rows with several contenders, and one of the rows with only tidemark.
+// runTables returns one table of the rows that other programs run too, and one of the rows with only tidemark and its release.
 func (r results) runTables() (compared, alone string) {
-	compared = tableHead(1, "Row", titles[tidemark], "Wall clock", "Peak RSS, MiB", titles[bare], titles[flink], titles[streams])
-	alone = tableHead(1, "Row", titles[tidemark], "Wall clock", "Peak RSS, MiB")
+	compared = tableHead(1, "Row", titles[tidemark], "Wall clock", "Peak RSS, MiB", titles[released], titles[bare], titles[flink], titles[streams])
+	alone = tableHead(1, "Row", titles[tidemark], "Wall clock", "Peak RSS, MiB", titles[released])
 	for _, t := range slices.Concat(plan{1}.groups()...) {
 		if t.contender != tidemark || strings.HasSuffix(t.row, "x") || math.IsNaN(r.ours(t.row, perCPUSecond)) {
 			continue // growth has its own table
 		}
 		cells := []string{"`" + t.row + "`", r.rate(t.name()), number(r.ours(t.row, perSecond) / 1000), number(r.ours(t.row, peakRSS))}
+		cells = append(cells, r.rate(t.row+"/"+released))
 		others := []string{r.rate(t.row + "/" + bare), r.rate(t.row + "/" + flink), r.rate(t.row + "/" + streams)}
 		if slices.Equal(others, []string{missing, missing, missing}) {
 			alone += tableRow(cells...)

@@ -17,11 +17,15 @@ func TestTargetsShowMissesAndGaps(t *testing.T) {
 	}
 	table := results{
 		"tumbling/tidemark": rates(9000, 1000, 1200), "tumbling/bare": rates(1200), "tumbling/flink": rates(500),
+		"tumbling/released": rates(1000), "avro/tidemark": rates(900), "avro/released": rates(1000),
+		"avro/bare":        outcome{Measured: time.Unix(1, 0), Runs: rates(1000).Runs},
 		"sliding/tidemark": rates(1000), "sliding/streams": rates(1),
 	}.targetTable()
 	for _, want := range []string{
-		"bare loop | 1 × | ≥ 1 | met |",
-		"Flink | 2.4 × | ≥ 3.5 | **missed** |",
+		"bare loop | 1 × | ≥ 0.9 | met |",
+		"`avro` / bare loop | 0.9 × | ≥ 0.9 | met, not in turns |",
+		"`avro` / the release | 0.9 × | ≥ 1 | **missed** |",
+		"Flink | 2.4 × | ≥ 3.8 | **missed** |",
 		"`sliding` / faster peer | – | ≥ 3 | not measured |",
 	} {
 		if !strings.Contains(table, want) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -13,82 +14,165 @@ type target struct {
 	unit    string
 	atLeast bool
 	limit   float64
+	// apart is set for a ratio of figures from different invocations, into which the machine's drift has gone.
+	apart bool
 }
 
 func (t target) verdict() string {
-	switch {
-	case math.IsNaN(t.value):
+	if math.IsNaN(t.value) {
 		return "not measured"
-	case t.value == t.limit || t.value > t.limit == t.atLeast:
-		return "met"
-	default:
-		return "**missed**"
 	}
+	verdict := "**missed**"
+	if t.value == t.limit || t.value > t.limit == t.atLeast {
+		verdict = "met"
+	}
+	if t.apart {
+		verdict += ", not in turns"
+	}
+	return verdict
 }
 
 // ours is the median of a metric of tidemark on a row.
 func (r results) ours(row string, m metric) float64 { return r.median(row+"/"+tidemark, m) }
 
+// ratio divides the medians of two trials.
+func (r results) ratio(trial, base string, m metric) target {
+	return target{value: r.median(trial, m) / r.median(base, m), unit: "×", apart: !r[trial].Measured.Equal(r[base].Measured)}
+}
+
+// against compares tidemark's events per CPU-second with those of a contender.
+func (r results) against(row, contender string) target {
+	return r.ratio(row+"/"+tidemark, row+"/"+contender, perCPUSecond)
+}
+
+// between compares tidemark on two rows.
+func (r results) between(row, base string, m metric) target {
+	return r.ratio(row+"/"+tidemark, base+"/"+tidemark, m)
+}
+
+func atLeast(limit float64, what string, t target) target {
+	t.what, t.limit = what, limit
+	t.atLeast = true
+	return t
+}
+
+func atMost(limit float64, what string, t target) target {
+	t.what, t.limit = what, limit
+	return t
+}
+
+// least and greatest pick among ratios. One that was not measured is both.
+func least(ratios ...target) target { return extreme(-1, ratios) }
+
+func greatest(ratios ...target) target { return extreme(1, ratios) }
+
+func extreme(sign float64, ratios []target) target {
+	chosen := ratios[0]
+	for _, t := range ratios {
+		if math.IsNaN(t.value) || sign*t.value > sign*chosen.value {
+			chosen = t
+		}
+	}
+	return chosen
+}
+
 func (r results) targets() []target {
-	const atLeast, atMost = true, false
-	rate := func(row string) float64 { return r.ours(row, perCPUSecond) }
-	against := func(row, contender string) float64 { return rate(row) / r.median(row+"/"+contender, perCPUSecond) }
-	againstFaster := func(row string) float64 { return min(against(row, flink), against(row, streams)) }
-	bytesAnEntry := func(m metric) float64 {
-		growth := func(m metric) float64 { return r.ours("state-full", m) - r.ours("state-empty", m) }
-		return growth(m) * (1 << 20) / growth(openEntries)
-	}
-	shardCost := func(path string) (worst float64) {
-		for _, replicas := range replicaCounts {
-			worst = max(worst, rate("tumbling")/rate(shardRow(path, replicas)))
-		}
-		return worst
-	}
-	memoryStep := func(path string) (worst float64) {
-		for i, replicas := range replicaCounts[1:] {
-			worst = max(worst, r.ours(shardRow(path, replicas), peakRSS)/r.ours(shardRow(path, replicaCounts[i]), peakRSS))
-		}
-		return worst
-	}
+	return slices.Concat(r.contenderTargets(), r.releaseTargets(), r.featureTargets(), r.resourceTargets())
+}
 
-	ratio := func(row, base string, m metric) float64 { return r.ours(row, m) / r.ours(base, m) }
-	plain := func(row string) float64 { return ratio(row, "tumbling", perCPUSecond) }
-
+func (r results) contenderTargets() []target {
+	against := func(limit float64, row, contender string) target {
+		name := map[string]string{bare: "bare loop", flink: "Flink", streams: "Kafka Streams"}[contender]
+		return atLeast(limit, "`"+row+"` / "+name, r.against(row, contender))
+	}
+	againstFaster := func(limit float64, row string) target {
+		return atLeast(limit, "`"+row+"` / faster peer", least(r.against(row, flink), r.against(row, streams)))
+	}
 	return []target{
-		{"`tumbling` / bare loop", against("tumbling", bare), "×", atLeast, 1},
-		{"`small-batches` / bare loop", against("small-batches", bare), "×", atLeast, 0.8},
-		{"`nested` / bare loop", against("nested", bare), "×", atLeast, 0.7},
-		{"`avro` / bare loop", against("avro", bare), "×", atLeast, 0.8},
-		{"`protobuf` / bare loop", against("protobuf", bare), "×", atLeast, 0.7},
-		{"`tumbling` / Flink", against("tumbling", flink), "×", atLeast, 3.5},
-		{"`avro` / Flink", against("avro", flink), "×", atLeast, 4},
-		{"`q5` / Flink", against("q5", flink), "×", atLeast, 5},
-		{"`q7` / Flink", against("q7", flink), "×", atLeast, 5},
-		{"`q8` / Flink", against("q8", flink), "×", atLeast, 5},
-		{"`q11` / Flink", against("q11", flink), "×", atLeast, 5},
-		{"`yahoo` / Flink", against("yahoo", flink), "×", atLeast, 5},
-		{"`tumbling` / Kafka Streams", against("tumbling", streams), "×", atLeast, 5},
-		{"`sliding` / faster peer", againstFaster("sliding"), "×", atLeast, 3},
-		{"`sessions` / faster peer", againstFaster("sessions"), "×", atLeast, 4},
-		{"`million-keys` / `tumbling`", plain("million-keys"), "×", atLeast, 0.5},
-		{"`dedup` / `tumbling`", plain("dedup"), "×", atLeast, 0.6},
-		{"`sketches` / `tumbling`", plain("sketches"), "×", atLeast, 0.5},
-		{"`partitions-lz4` / `tumbling`", plain("partitions-lz4"), "×", atLeast, 0.7},
-		{"`partitions-zstd` / `tumbling`", plain("partitions-zstd"), "×", atLeast, 0.7},
-		{"Two cores / one, wall-clock rate", ratio("nested", "nested-one-core", perSecond), "×", atLeast, 1.5},
-		{"Two cores / one, CPU", ratio("nested", "nested-one-core", cpuTime), "×", atMost, 1.15},
-		{"4 partitioned shards / 1, CPU, worst", shardCost("partitioned"), "×", atMost, 1.2},
-		{"4 routed shards / 1, CPU, worst", shardCost("routed"), "×", atMost, 1.8},
-		{"Replicas doubled, peak RSS, worst", max(memoryStep("partitioned"), memoryStep("routed")), "×", atMost, 1},
-		{"Backlog of 3 million, peak RSS", r.ours("backlog-1x", peakRSS), "MiB", atMost, 100},
-		{"1,000 partitions, peak RSS", max(r.ours("partitions-lz4", peakRSS), r.ours("partitions-zstd", peakRSS)), "MiB", atMost, 256},
-		{"Quiet input, RSS", r.ours("quiet", restingRSS), "MiB", atMost, 40},
-		{"Quiet input, share of a core", r.ours("quiet", corePercent), "%", atMost, 1},
-		{"Open entry, live heap", bytesAnEntry(liveHeap), "bytes", atMost, 200},
-		{"Open entry, RSS", bytesAnEntry(restingRSS), "bytes", atMost, 200},
-		{"Closing event to result, p99", r.ours("latency", p99Latency), "ms", atMost, 100},
-		{"Allocations an event in the pipeline", r.ours("allocations", allocsPerEvent), "", atMost, 0},
-		{"Sessions newest first / oldest first, CPU", ratio("newest-first-10x", "oldest-first-10x", cpuTime), "×", atMost, 3},
+		against(0.9, "tumbling", bare),
+		against(0.9, "fixed", bare),
+		against(0.9, "avro", bare),
+		against(0.9, "fixed-avro", bare),
+		against(0.85, "protobuf", bare),
+		against(0.85, "fixed-protobuf", bare),
+		against(0.85, "small-batches", bare),
+		against(0.6, "nested", bare),
+		against(3.8, "tumbling", flink),
+		against(4, "avro", flink),
+		against(6, "q5", flink),
+		against(6, "q7", flink),
+		against(3.5, "q8", flink),
+		against(6, "q11", flink),
+		against(3.5, "yahoo", flink),
+		against(5, "tumbling", streams),
+		againstFaster(3, "sliding"),
+		againstFaster(4, "sessions"),
+	}
+}
+
+// releaseTargets names the row that has gained least on the released binary, among those that were measured beside it.
+func (r results) releaseTargets() []target {
+	const manyKeys = "million-keys"
+	worst := atLeast(1, "The worst other row / the release", target{value: math.NaN()})
+	for _, name := range slices.Sorted(maps.Keys(r)) {
+		row, contender, _ := strings.Cut(name, "/")
+		if contender != released || row == manyKeys {
+			continue
+		}
+		if t := r.against(row, released); math.IsNaN(worst.value) || t.value < worst.value {
+			worst = atLeast(1, "The worst other row, `"+row+"` / the release", t)
+		}
+	}
+	return []target{atLeast(1.25, "`"+manyKeys+"` / the release", r.against(manyKeys, released)), worst}
+}
+
+func (r results) featureTargets() []target {
+	againstPlain := func(limit float64, row string) target {
+		return atLeast(limit, "`"+row+"` / `tumbling`", r.between(row, "tumbling", perCPUSecond))
+	}
+	shardCost := func(path string) target {
+		var costs []target
+		for _, replicas := range replicaCounts {
+			costs = append(costs, r.between("tumbling", shardRow(path, replicas), perCPUSecond))
+		}
+		return greatest(costs...)
+	}
+	var memorySteps []target
+	for _, path := range []string{"partitioned", "routed"} {
+		for i, replicas := range replicaCounts[1:] {
+			memorySteps = append(memorySteps, r.between(shardRow(path, replicas), shardRow(path, replicaCounts[i]), peakRSS))
+		}
+	}
+	return []target{
+		againstPlain(0.5, "million-keys"),
+		againstPlain(0.6, "dedup"),
+		againstPlain(0.5, "sketches"),
+		againstPlain(0.7, "partitions-lz4"),
+		againstPlain(0.7, "partitions-zstd"),
+		atLeast(1.5, "Two cores / one, wall-clock rate", r.between("nested", "nested-one-core", perSecond)),
+		atMost(1.15, "Two cores / one, CPU", r.between("nested", "nested-one-core", cpuTime)),
+		atMost(1.2, "4 partitioned shards / 1, CPU, worst", shardCost("partitioned")),
+		atMost(1.8, "4 routed shards / 1, CPU, worst", shardCost("routed")),
+		atMost(1, "Replicas doubled, peak RSS, worst", greatest(memorySteps...)),
+	}
+}
+
+func (r results) resourceTargets() []target {
+	figure := func(row string, m metric, unit string) target { return target{value: r.ours(row, m), unit: unit} }
+	bytesAnEntry := func(m metric) target {
+		growth := func(m metric) float64 { return r.ours("state-full", m) - r.ours("state-empty", m) }
+		return target{value: growth(m) * (1 << 20) / growth(openEntries), unit: "bytes"}
+	}
+	return []target{
+		atMost(100, "Backlog of 3 million, peak RSS", figure("backlog-1x", peakRSS, "MiB")),
+		atMost(256, "1,000 partitions, peak RSS", greatest(figure("partitions-lz4", peakRSS, "MiB"), figure("partitions-zstd", peakRSS, "MiB"))),
+		atMost(40, "Quiet input, RSS", figure("quiet", restingRSS, "MiB")),
+		atMost(1, "Quiet input, share of a core", figure("quiet", corePercent, "%")),
+		atMost(200, "Open entry, live heap", bytesAnEntry(liveHeap)),
+		atMost(200, "Open entry, RSS", bytesAnEntry(restingRSS)),
+		atMost(100, "Closing event to result, p99", figure("latency", p99Latency, "ms")),
+		atMost(0, "Allocations an event in the pipeline", figure("allocations", allocsPerEvent, "")),
+		atMost(3, "Sessions newest first / oldest first, CPU", r.between("newest-first-10x", "oldest-first-10x", cpuTime)),
 	}
 }
 

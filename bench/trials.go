@@ -80,7 +80,24 @@ func (p plan) groups() [][]trial {
 		t := ours(q.work(0).Name, q.work(p.count(3e6)))
 		groups = append(groups, []trial{p.peer(flink, t, q.peerEvents, 2), t})
 	}
-	return append(groups, p.sliding(), p.sessions(), p.growth(), p.rest(), p.state())
+	groups = append(groups, p.sliding(), p.sessions())
+	for i, group := range groups {
+		groups[i] = withReleased(group)
+	}
+	return append(groups, p.growth(), p.rest(), p.state())
+}
+
+// withReleased gives the released binary a turn before each of tidemark's.
+func withReleased(group []trial) (trials []trial) {
+	for _, t := range group {
+		if t.contender == tidemark {
+			before := t
+			before.contender = released
+			trials = append(trials, before)
+		}
+		trials = append(trials, t)
+	}
+	return trials
 }
 
 var replicaCounts = []int{1, 2, 4}
@@ -112,7 +129,14 @@ func (p plan) formats() [][]trial {
 	nested := ours("nested", workload.Totals(workload.Nested, p.count(2e6))).on(layout{12, 12, "snappy", 16})
 	oneCore := nested.with("GOMAXPROCS=1")
 	oneCore.row = "nested-one-core"
+	// So many records of each shape fill about 256 KiB before compression.
+	fixed := func(shape workload.Shape, batchRecords int32) []trial {
+		return ours(string(shape), workload.Totals(shape, p.count(6e6))).on(layout{12, 12, "lz4", batchRecords}).withBare()
+	}
 	return [][]trial{
+		fixed(workload.Fixed, 1500),
+		fixed(workload.FixedAvro, 2500),
+		fixed(workload.FixedProtobuf, 2200),
 		append(avro.withBare(), p.peer(flink, avro, 30e6, 2)),
 		ours("protobuf", workload.Totals(workload.Protobuf, p.count(6e6))).withBare(),
 		append(nested.withBare(), oneCore),

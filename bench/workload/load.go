@@ -23,12 +23,17 @@ const (
 // A Shape is a kind of payload.
 type Shape string
 
-// The first four shapes hold the same purchases, and so give the same results.
+// All shapes but the last two hold the same purchases, and so give the same results.
 const (
 	Flat     Shape = "flat"     // JSON of about 155 bytes
 	Nested   Shape = "nested"   // JSON of about 1 KB
 	Avro     Shape = "avro"     // the flat event, behind a registry
 	Protobuf Shape = "protobuf" // the flat event, behind a registry
+
+	Fixed         Shape = "fixed"          // Flat, with the same members in the same order in every event
+	FixedAvro     Shape = "fixed-avro"     // the fixed event, with its amount as Avro's decimal
+	FixedProtobuf Shape = "fixed-protobuf" // the fixed event, with its amount as Confluent's decimal
+
 	Auctions Shape = "auctions" // Nexmark's persons, auctions and bids
 	Ads      Shape = "ads"      // the Yahoo streaming benchmark's events
 )
@@ -121,13 +126,19 @@ func (l Load) Records() iter.Seq[Record] {
 			}
 			switch dst := r.Value[:0]; l.Shape {
 			case Flat:
-				r.Value = newPurchase(e, r.Key, &filler).appendFlat(dst, &filler)
+				r.Value = newPurchase(e, r.Key, &filler).appendMembers(dst, filler.pick(flatOrders))
 			case Nested:
 				r.Value = newPurchase(e, r.Key, &filler).appendNested(dst, &filler)
 			case Avro:
 				r.Value = newPurchase(e, r.Key, &filler).appendAvro(dst)
 			case Protobuf:
 				r.Value = newPurchase(e, r.Key, &filler).appendProtobuf(dst)
+			case Fixed:
+				r.Value = newPurchase(e, r.Key, &filler).appendMembers(dst, fixedOrder)
+			case FixedAvro:
+				r.Value = newPurchase(e, r.Key, &filler).appendFixedAvro(dst)
+			case FixedProtobuf:
+				r.Value = newPurchase(e, r.Key, &filler).appendFixedProtobuf(dst)
 			case Auctions:
 				r.Value = e.appendAuction(dst, &filler)
 			case Ads:

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"math/bits"
 	"net/http"
 	"strconv"
 	"time"
@@ -56,9 +57,12 @@ func appendCents(dst []byte, cents int64) []byte {
 // flatOrders are the orders in which four producers write the members, each named by its first letter (trace by x).
 var flatOrders = []string{"turvalcx", "vaclrxtu", "xutacvrl", "urtlxvac"}
 
-func (p purchase) appendFlat(dst []byte, d *dice) []byte {
+// fixedOrder leaves out the coupon, which only some events have.
+const fixedOrder = "turvalx"
+
+func (p purchase) appendMembers(dst []byte, order string) []byte {
 	start := len(dst)
-	for _, member := range d.pick(flatOrders) {
+	for _, member := range order {
 		switch member {
 		case 't':
 			dst = strconv.AppendInt(append(dst, `,"ts":`...), OriginMs+p.timeMs, 10)
@@ -149,15 +153,31 @@ const (
 	ProtobufSchema = `syntax = "proto3"; message Purchase { int64 ts = 1; string user = 2; string region = 3; string action = 4; ` +
 		`double amount = 5; int32 latency_ms = 6; optional string coupon = 7; string trace = 8; }`
 
-	avroID, protobufID = 1, 2
+	FixedAvroSchema = `{"type":"record","name":"Purchase","fields":[{"name":"ts","type":"long"},{"name":"user","type":"string"},` +
+		`{"name":"region","type":"string"},{"name":"action","type":"string"},` +
+		`{"name":"amount","type":{"type":"bytes","logicalType":"decimal","precision":10,"scale":2}},` +
+		`{"name":"latency_ms","type":"int"},{"name":"trace","type":"string"}]}`
+	FixedProtobufSchema = `syntax = "proto3"; import "confluent/type/decimal.proto"; ` +
+		`message Purchase { int64 ts = 1; string user = 2; string region = 3; string action = 4; ` +
+		`confluent.type.Decimal amount = 5; int32 latency_ms = 6; string trace = 8; }`
 )
 
-// Registry answers as a Confluent schema registry that holds the two schemas.
+// The ids of the schemas in Registry.
+const (
+	avroID = iota + 1
+	protobufID
+	fixedAvroID
+	fixedProtobufID
+)
+
+// Registry answers as a Confluent schema registry that holds those schemas.
 func Registry() http.Handler {
 	mux := http.NewServeMux()
 	for id, answer := range map[int]map[string]string{
-		avroID:     {"schema": AvroSchema},
-		protobufID: {"schema": ProtobufSchema, "schemaType": "PROTOBUF"},
+		avroID:          {"schema": AvroSchema},
+		protobufID:      {"schema": ProtobufSchema, "schemaType": "PROTOBUF"},
+		fixedAvroID:     {"schema": FixedAvroSchema},
+		fixedProtobufID: {"schema": FixedProtobufSchema, "schemaType": "PROTOBUF"},
 	} {
 		mux.HandleFunc(fmt.Sprintf("GET /schemas/ids/%d", id), func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "application/vnd.schemaregistry.v1+json")
@@ -184,8 +204,10 @@ func (p purchase) appendAvro(dst []byte) []byte {
 	return appendAvroText(dst, p.trace[:])
 }
 
+// firstMessage says which message of its schema a Protobuf payload is.
+const firstMessage = 0
+
 func (p purchase) appendProtobuf(dst []byte) []byte {
-	const firstMessage = 0
 	dst = append(dst, 0, 0, 0, 0, protobufID, firstMessage)
 	dst = protowire.AppendVarint(protowire.AppendTag(dst, 1, protowire.VarintType), uint64(OriginMs+p.timeMs))
 	dst = protowire.AppendBytes(protowire.AppendTag(dst, 2, protowire.BytesType), p.user)
@@ -196,5 +218,37 @@ func (p purchase) appendProtobuf(dst []byte) []byte {
 	if p.coupon != "" {
 		dst = protowire.AppendString(protowire.AppendTag(dst, 7, protowire.BytesType), p.coupon)
 	}
+	return protowire.AppendBytes(protowire.AppendTag(dst, 8, protowire.BytesType), p.trace[:])
+}
+
+// unscaledAmount is the cents in two's complement, big-endian and as short as they can be.
+func (p purchase) unscaledAmount() []byte {
+	size := bits.Len64(uint64(p.cents))/8 + 1
+	return binary.BigEndian.AppendUint64(nil, uint64(p.cents))[8-size:]
+}
+
+func (p purchase) appendFixedAvro(dst []byte) []byte {
+	dst = binary.AppendVarint(append(dst, 0, 0, 0, 0, fixedAvroID), OriginMs+p.timeMs)
+	dst = appendAvroText(dst, p.user)
+	dst = appendAvroText(dst, p.region)
+	dst = appendAvroText(dst, p.action)
+	dst = appendAvroText(dst, p.unscaledAmount())
+	dst = binary.AppendVarint(dst, p.latencyMs)
+	return appendAvroText(dst, p.trace[:])
+}
+
+func (p purchase) appendFixedProtobuf(dst []byte) []byte {
+	const precision, scale = 10, 2
+	amount := protowire.AppendBytes(protowire.AppendTag(nil, 1, protowire.BytesType), p.unscaledAmount())
+	amount = protowire.AppendVarint(protowire.AppendTag(amount, 2, protowire.VarintType), precision)
+	amount = protowire.AppendVarint(protowire.AppendTag(amount, 3, protowire.VarintType), scale)
+
+	dst = append(dst, 0, 0, 0, 0, fixedProtobufID, firstMessage)
+	dst = protowire.AppendVarint(protowire.AppendTag(dst, 1, protowire.VarintType), uint64(OriginMs+p.timeMs))
+	dst = protowire.AppendBytes(protowire.AppendTag(dst, 2, protowire.BytesType), p.user)
+	dst = protowire.AppendString(protowire.AppendTag(dst, 3, protowire.BytesType), p.region)
+	dst = protowire.AppendString(protowire.AppendTag(dst, 4, protowire.BytesType), p.action)
+	dst = protowire.AppendBytes(protowire.AppendTag(dst, 5, protowire.BytesType), amount)
+	dst = protowire.AppendVarint(protowire.AppendTag(dst, 6, protowire.VarintType), uint64(p.latencyMs))
 	return protowire.AppendBytes(protowire.AppendTag(dst, 8, protowire.BytesType), p.trace[:])
 }

@@ -60,8 +60,10 @@ func (w Workload) Settings(outside Outside) []string {
 		settings = append(settings, "WINDOW_SIZE="+w.Window.Size.String())
 	}
 	switch w.Shape {
-	case Avro, Protobuf:
-		settings = append(settings, "FORMAT="+string(w.Shape), "SCHEMA_REGISTRY_URL="+outside.RegistryURL)
+	case Avro, FixedAvro:
+		settings = append(settings, "FORMAT=avro", "SCHEMA_REGISTRY_URL="+outside.RegistryURL)
+	case Protobuf, FixedProtobuf:
+		settings = append(settings, "FORMAT=protobuf", "SCHEMA_REGISTRY_URL="+outside.RegistryURL)
 	case Ads:
 		settings = append(settings, "LOOKUP=file:"+outside.CampaignsPath+" on ad_id as ad")
 	}
@@ -69,7 +71,7 @@ func (w Workload) Settings(outside Outside) []string {
 }
 
 // Totals takes the count and the sum, minimum and maximum of the amount for each of 10,000 users, in tumbling windows
-// of 10 s, at 100,000 events a second. The shape is Flat, Nested, Avro or Protobuf. Load, Window and Bound may be changed.
+// of 10 s, at 100,000 events a second. The shape is one of purchases. Load, Window and Bound may be changed.
 func Totals(shape Shape, events int) Workload {
 	timeField := "ts"
 	user := "user"

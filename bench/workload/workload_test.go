@@ -120,7 +120,8 @@ func TestJSONHasTheStatedSizeAndVariety(t *testing.T) {
 		Workload
 		bytes, firstMembers int
 	}{
-		{Totals(Flat, 1000), 155, 4}, {Totals(Nested, 1000), 1000, 7}, {Q5(1000), 280, 1}, {Yahoo(1000), 245, 1},
+		{Totals(Flat, 1000), 155, 4}, {Totals(Fixed, 1000), 155, 1},
+		{Totals(Nested, 1000), 1000, 7}, {Q5(1000), 280, 1}, {Yahoo(1000), 245, 1},
 	} {
 		size, first := 0, map[string]bool{}
 		for r := range c.Records() {

@@ -1,15 +1,18 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/tidemark-stream/tidemark/internal/cli/offline"
 	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/internal/core/output"
 	"github.com/tidemark-stream/tidemark/internal/core/pipeline"
+	"github.com/tidemark-stream/tidemark/internal/core/query"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/status"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
@@ -33,32 +36,17 @@ func (c *checker) sample(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	job := c.cfg.Spec
-	job.Watermark.Interval = 0
-	job.InvalidTopic = ""
-	s := &survey{checker: c, counts: map[outcome]int{}}
-	if s.pipeline, err = pipeline.New(pipeline.Options{Spec: &job, Write: s.write}); err != nil {
+	s := &survey{checker: c, counts: map[outcome]int{}, leftOut: map[*event.Event]outcome{}}
+	s.driver, err = offline.New(&c.cfg.Spec, offline.Options{
+		Registry: c.cfg.Registry, Patience: patience, Write: s.write, LeftOut: s.noteLeftOut, HoldWatermark: true,
+	})
+	if err != nil {
 		return err
 	}
-	// Partitions are read in turn, so an input that gives nothing keeps one from making the next late.
-	tracker := s.pipeline.Tracker()
-	for _, r := range ranges {
-		s.pipeline.AddInput(r.Topic, r.Partition)
+	if _, err := s.driver.ReadRanges(ctx, c.client, ranges, s.show); err != nil {
+		return err
 	}
-	s.pipeline.AddInput(job.InputTopics[0], -1)
-	for record, err := range kafka.Scan(ctx, c.client, patience, ranges...) {
-		if err != nil {
-			return err
-		}
-		input := slices.IndexFunc(ranges, func(r kafka.Range) bool { return r.Topic == record.Topic && r.Partition == record.Partition })
-		if err := c.cfg.Registry.Await(ctx, patience, func() error { return s.read(input, record) }); err != nil {
-			return err
-		}
-	}
-	for input := range len(ranges) + 1 {
-		tracker.Finish(input, true)
-	}
-	s.conclude(s.pipeline.Advance())
+	s.conclude(s.driver.Finish())
 	return nil
 }
 
@@ -97,13 +85,14 @@ var outcomes = map[event.Kind]outcome{
 // A survey reads records as a run would, and shows the first few of each outcome.
 type survey struct {
 	*checker
-	pipeline *pipeline.Pipeline
-	batch    event.Batch
-	records  int
-	counts   map[outcome]int // of the events that were looked at to be shown
-	total    status.Counts
-	results  int
-	shown    []string // the first results
+	driver  *offline.Driver
+	records int
+	counts  map[outcome]int
+	// leftOut has those events of the record in hand that are late or duplicates.
+	leftOut map[*event.Event]outcome
+	total   status.Counts
+	results int
+	shown   []string // the first results
 	// timeField is a payload field that looks like the event's time.
 	timeField string
 }
@@ -118,34 +107,26 @@ func (s *survey) write(o pipeline.Output) (more bool) {
 	return s.results < mostResults
 }
 
-// read returns an error if the record cannot be judged yet.
-func (s *survey) read(input int, r *event.Record) error {
-	s.pipeline.Decoder().DecodeBatch([]event.Record{*r}, time.Now().UnixMilli(), &s.batch)
-	if _, err := s.pipeline.Take(input, &s.batch, func(int) bool { return true }); err != nil {
-		return err
+func (s *survey) noteLeftOut(e *event.Event, fate query.Fate) {
+	s.leftOut[e] = late
+	if fate == query.Duplicate {
+		s.leftOut[e] = duplicate
 	}
-	counts := s.pipeline.TakeCounts()
-	s.total.Add(counts)
+}
+
+func (s *survey) show(t offline.Taken) error {
 	s.records++
-	for i := range s.batch.Events {
-		e := &s.batch.Events[i]
-		result := outcomes[e.Kind]
-		switch {
-		case result != counted:
-		case counts.Aggregated+counts.Late == 0:
-			result = duplicate
-		case counts.Aggregated+counts.Duplicates == 0:
-			result = late
-		case counts.Duplicates+counts.Late > 0:
-			continue // its record's events had several fates, and the totals tell them
-		}
+	for i := range t.Events {
+		e := &t.Events[i]
+		result := cmp.Or(s.leftOut[e], outcomes[e.Kind])
 		s.counts[result]++
 		if s.counts[result] <= shownOfAKind {
-			s.notef("%s %s %s", place(r, e), result, s.describe(e))
+			s.notef("%s %s %s", place(t.Record, e), result, s.describe(e))
 		}
 	}
+	clear(s.leftOut)
 	if s.timeField == "" {
-		s.timeField = event.SuggestTimeField(s.pipeline.Inspect(r))
+		s.timeField = event.SuggestTimeField(s.driver.Inspect(t.Record))
 	}
 	return nil
 }
@@ -195,8 +176,8 @@ func (s *survey) conclude(allFired bool) {
 		s.warnf("the input has no committed record at its end, so the fields could not be tried")
 		return
 	}
+	s.total = s.driver.TakeCounts()
 	t := &s.total
-	t.Add(s.pipeline.TakeCounts())
 	var events tally
 	events.add(t.Aggregated, counted)
 	events.add(t.Duplicates, duplicate)
@@ -218,10 +199,10 @@ func (s *survey) conclude(allFired bool) {
 	if t.Aggregated > 0 {
 		s.showResults(allFired)
 	}
-	for _, finding := range s.pipeline.Findings() {
+	for _, finding := range s.driver.Findings() {
 		s.warnf("%s", finding)
 	}
-	for _, warning := range s.pipeline.Warnings() {
+	for _, warning := range s.driver.Warnings() {
 		if !strings.HasPrefix(warning, pipeline.FirstInvalid) {
 			s.warnf("%s", warning)
 		}

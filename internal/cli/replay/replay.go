@@ -10,19 +10,15 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tidemark-stream/tidemark/internal/cli/config"
 	"github.com/tidemark-stream/tidemark/internal/cli/eventfile"
+	"github.com/tidemark-stream/tidemark/internal/cli/offline"
 	"github.com/tidemark-stream/tidemark/internal/cli/usage"
-	"github.com/tidemark-stream/tidemark/internal/core/pipeline"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/status"
 	"github.com/tidemark-stream/tidemark/internal/core/verdict"
 )
-
-// patience is how long a record may wait for its schema.
-const patience = 30 * time.Second
 
 type options struct {
 	file             string
@@ -47,11 +43,8 @@ func Run(ctx context.Context, cfg config.Config, args []string, stdin io.Reader,
 	if err := cfg.LoadTables(ctx); err != nil {
 		return err
 	}
-	// There are no timers, and outputs go to no topic.
-	cfg.Watermark.Interval = 0
-	cfg.InvalidTopic = ""
 	out := newPrinter(stdout)
-	p, err := pipeline.New(pipeline.Options{Spec: &cfg.Spec, Write: out.write})
+	p, err := offline.New(&cfg.Spec, offline.Options{Registry: cfg.Registry, Log: cfg.Log, Write: out.write})
 	if err != nil {
 		return err
 	}
@@ -82,55 +75,26 @@ func Run(ctx context.Context, cfg config.Config, args []string, stdin io.Reader,
 	return err
 }
 
-func feed(ctx context.Context, cfg *config.Config, o options, stdin io.Reader, p *pipeline.Pipeline, out *printer) error {
+func feed(ctx context.Context, cfg *config.Config, o options, stdin io.Reader, p *offline.Driver, out *printer) error {
 	file, err := eventfile.Open(o.file, stdin, o.kcat, &cfg.Event)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	for _, partition := range file.Partitions() {
-		p.AddInput(partition.Topic, partition.Partition)
-	}
-	for out.err == nil {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		entry, err := file.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return err
-		}
-		out.line = entry.Line
-		if entry.Invalid != nil {
-			p.Reject(entry.Input, &entry.Record, entry.Invalid)
-		} else if err := take(ctx, cfg, p, entry); err != nil {
-			return fmt.Errorf("line %d: %w", entry.Line, err)
-		}
-		p.Advance()
+	err = p.ReadFile(ctx, file, func(line int) { out.line = line }, func(offline.Taken) error {
 		out.showWatermark()
 		if warnings := append(file.Warnings(), p.Warnings()...); len(warnings) > 0 {
-			warn(cfg.Log, warnings, "line", entry.Line)
+			warn(cfg.Log, warnings, "line", out.line)
 		}
-	}
-	out.line, out.tracker = endOfInput, nil
-	for input := range file.Partitions() {
-		p.Tracker().Finish(input, true)
-	}
-	p.Advance()
-	return nil
-}
-
-func take(ctx context.Context, cfg *config.Config, p *pipeline.Pipeline, entry *eventfile.Entry) error {
-	began, said := time.Now(), false
-	return cfg.Registry.Await(ctx, patience, func() error {
-		err := p.TakeOne(entry.Input, entry.Record, time.Now().UnixMilli())
-		if err != nil && !said && time.Since(began) > 100*time.Millisecond {
-			said = true
-			cfg.Log.Warn("waiting for the schema registry", "for", patience.String(), "error", err)
-		}
-		return err
+		return out.err
 	})
+	if err != nil {
+		return err
+	}
+	out.line = endOfInput
+	out.tracker = nil
+	p.Finish()
+	return nil
 }
 
 func warn(log *slog.Logger, warnings []string, attributes ...any) {

@@ -143,3 +143,23 @@ func TestRetriesNeedNoBound(t *testing.T) {
 		t.Errorf("the report is\n%s", r.text())
 	}
 }
+
+func TestNoBoundIsRecommendedForTimesThatNoneCanSave(t *testing.T) {
+	for _, test := range []struct {
+		wrongEvery, disorderMs int64
+		want                   string
+	}{{400, 0, "0"}, {20, 0, "0"}, {400, 3 * second, "3s"}} {
+		var input strings.Builder
+		for i := range int64(4000) {
+			ms := epochMs + i*100 - i%2*test.disorderMs
+			if i%test.wrongEvery == test.wrongEvery-1 {
+				ms = 0
+			}
+			fmt.Fprintf(&input, "{\"ts\":%d}\n", ms)
+		}
+		r := measure(t, load(t, "TIME_FIELD=ts", "TIME_FORMAT=unix_ms"), input.String(), "-")
+		if r.Recommended.Bound != test.want || !strings.Contains(strings.Join(r.Notes, " "), "1970") {
+			t.Errorf("%+v: the bound is %s, with the notes %q", test, r.Recommended.Bound, r.Notes)
+		}
+	}
+}

@@ -1,21 +1,21 @@
 package tune
 
 import (
-	"context"
 	"time"
 
 	"github.com/tidemark-stream/tidemark/internal/cli/config"
+	"github.com/tidemark-stream/tidemark/internal/cli/offline"
 	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/internal/core/pipeline"
 	"github.com/tidemark-stream/tidemark/internal/core/status"
 	"github.com/tidemark-stream/tidemark/windows"
 )
 
-// A sample is what was read. Records go through the source of a pipeline, which
+// A sample is what was read. Records go through the job's pipeline, which
 // judges them as a run would, and their events are noted instead of placed.
 type sample struct {
 	cfg      config.Config
-	source   *pipeline.Source
+	driver   *offline.Driver
 	heard    []arrival
 	counts   status.Counts
 	spool    spool
@@ -27,18 +27,11 @@ type sample struct {
 	unordered bool
 }
 
-// patience is how long Kafka or a schema registry may keep a sample waiting.
-const patience = 30 * time.Second
-
 func newSample(cfg config.Config) (s *sample, err error) {
-	cfg.InvalidTopic = "" // nothing is written
 	s = &sample{cfg: cfg, spool: spool{chunkBytes: 16 << 20}, survey: newSurvey()}
 	s.progress = progress{cfg.Log, time.Now()}
-	if s.source, err = pipeline.NewSource(pipeline.Options{Spec: &s.cfg.Spec, Write: func(pipeline.Output) bool { return true }}); err != nil {
-		return nil, err
-	}
-	s.source.Place = s.hear
-	return s, nil
+	s.driver, err = offline.New(&cfg.Spec, offline.Options{Registry: cfg.Registry, Log: cfg.Log, Place: s.hear})
+	return s, err
 }
 
 func (s *sample) hear(a *pipeline.Arrival) {
@@ -59,24 +52,13 @@ func (s *sample) hear(a *pipeline.Arrival) {
 	s.heard[len(s.heard)-1].joined = false
 }
 
-func (s *sample) addPartition(topic string, partition int32) {
-	s.source.AddInput(topic, partition)
-	s.survey.addPartition(topic, partition)
-}
-
-// judge returns the arrivals of a record's events, valid until the next call.
-func (s *sample) judge(ctx context.Context, input int, r *event.Record) ([]arrival, error) {
+// note follows each record, and returns the arrivals of its events. They are valid until the next record.
+func (s *sample) note(t offline.Taken) []arrival {
 	s.records++
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
 	now := time.Now()
 	s.progress.show(now, "reading the sample", "records", s.records)
-	s.heard = s.heard[:0]
-	if err := s.cfg.Registry.Await(ctx, patience, func() error { return s.source.TakeOne(input, *r, now.UnixMilli()) }); err != nil {
-		return nil, err
-	}
-	p, counts := s.survey.partitions[input], s.source.TakeCounts()
+	r, input := t.Record, t.Input
+	p, counts := s.survey.partitions[input], s.driver.TakeCounts()
 	p.Future += counts.Invalid[event.ReasonFuture]
 	s.counts.Add(counts)
 	if r.TimestampMs > 0 {
@@ -97,7 +79,9 @@ func (s *sample) judge(ctx context.Context, input int, r *event.Record) ([]arriv
 			a.ahead = a.timeMs-clockMs > clockToleranceMs
 		}
 	}
-	return s.heard, nil
+	heard := s.heard
+	s.heard = s.heard[:0]
+	return heard
 }
 
 // add takes arrivals in the order in which they came.

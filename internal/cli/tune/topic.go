@@ -4,13 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"math"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/tidemark-stream/tidemark/consumer"
+	"github.com/tidemark-stream/tidemark/internal/cli/offline"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
 )
 
@@ -34,18 +33,23 @@ func (s *sample) readTopic(ctx context.Context, n int64) error {
 	if err != nil {
 		return kafka.Explained(err)
 	}
-	scanner := kafka.NewScanner(client, patience, tails...)
-	defer scanner.Close()
-
+	for _, tail := range tails {
+		s.survey.addPartition(tail.Topic, tail.Partition)
+	}
 	var all []written
-	for input, tail := range tails {
-		s.addPartition(tail.Topic, tail.Partition)
-		all, err = s.readTail(ctx, all, scanner, input)
-		if _, lost := errors.AsType[*consumer.LostError](err); lost {
-			s.notef("Retention removed records of partition %s while they were read, so its sample is cut short.", s.survey.partitions[input].name())
-		} else if err != nil {
-			return err
+	cutShort, err := s.driver.ReadRanges(ctx, client, tails, func(t offline.Taken) error {
+		for _, a := range s.note(t) {
+			a.key = bytes.Clone(a.key)
+			a.id = bytes.Clone(a.id)
+			all = append(all, written{a, s.survey.partitions[t.Input].writtenMs})
 		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, input := range cutShort {
+		s.notef("Retention removed records of partition %s while they were read, so its sample is cut short.", s.survey.partitions[input].name())
 	}
 
 	// Kafka keeps no order between partitions. Their timestamps come nearest.
@@ -62,7 +66,7 @@ func (s *sample) readTopic(ctx context.Context, n int64) error {
 // findTails shares n among the partitions by their size, so that their tails span
 // about the same time. It leaves out empty partitions, which a run finds idle.
 func (s *sample) findTails(ctx context.Context, client *kgo.Client, n int64) (tails []kafka.Range, err error) {
-	topics, err := kafka.Await(ctx, client, patience, s.cfg.InputTopics...)
+	topics, err := kafka.Await(ctx, client, offline.Patience, s.cfg.InputTopics...)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +81,7 @@ func (s *sample) findTails(ctx context.Context, client *kgo.Client, n int64) (ta
 				empty++
 			} else {
 				tails = append(tails, r)
-				total = total + r.To - r.From
+				total += r.To - r.From
 			}
 		}
 	}
@@ -88,22 +92,4 @@ func (s *sample) findTails(ctx context.Context, client *kgo.Client, n int64) (ta
 		s.notef("Empty partitions are left out (%d). In a run they hold the watermark until IDLE_TIMEOUT has passed.", empty)
 	}
 	return tails, nil
-}
-
-// readTail appends the arrivals of one partition.
-func (s *sample) readTail(ctx context.Context, all []written, scanner *kafka.Scanner, input int) ([]written, error) {
-	for {
-		r, err := scanner.Next(ctx, input)
-		if r == nil {
-			return all, kafka.Explained(err)
-		}
-		arrivals, err := s.judge(ctx, input, r)
-		if err != nil {
-			return all, err
-		}
-		for _, a := range arrivals {
-			a.key, a.id = bytes.Clone(a.key), bytes.Clone(a.id)
-			all = append(all, written{a, s.survey.partitions[input].writtenMs})
-		}
-	}
 }

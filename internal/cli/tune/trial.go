@@ -7,11 +7,7 @@ import (
 	"sort"
 	"time"
 
-	"github.com/tidemark-stream/tidemark/internal/core/output"
-	"github.com/tidemark-stream/tidemark/internal/core/query"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
-	"github.com/tidemark-stream/tidemark/watermark"
-	"github.com/tidemark-stream/tidemark/windows"
 )
 
 // A trial is what one watermark does with the sample.
@@ -40,97 +36,28 @@ type trial struct {
 	inOrder, duplicates int64
 }
 
-// delaySamples is how many readings of the delay are enough for its quantiles.
-const delaySamples = 100_000
-
 // try runs the sample as replay would with this watermark.
 func (s *sample) try(ctx context.Context, boundMs int64, percentile float64) (*trial, error) {
-	t := &trial{Watermark: spec.Bounded, Percentile: percentile, Bound: setting(boundMs), BoundMs: boundMs}
-	generator := func() watermark.Generator { return watermark.Bounded(boundMs) }
-	if percentile > 0 {
-		t.Watermark = spec.Percentile
-		generator = func() watermark.Generator { return watermark.Percentile(percentile/100, boundMs) }
-	}
+	job := s.cfg.Trial(time.Duration(boundMs)*time.Millisecond, percentile)
+	t := &trial{Watermark: job.Watermark.Kind, Percentile: percentile, Bound: setting(boundMs), BoundMs: boundMs}
 	s.progress.show(time.Now(), "trying settings", "watermark", t.Watermark, "bound", t.Bound)
-	tracker := watermark.NewTracker(watermark.Config{NewGenerator: generator, BoundMs: boundMs})
-	for range s.survey.partitions {
-		tracker.Add()
-	}
-	job := spec.Spec{Windows: s.cfg.Windows, Query: spec.Query{DedupForMs: s.cfg.Query.DedupForMs}}
-	job.Windows.Aggregates = nil
-	job.Event.DedupBy = s.cfg.Event.DedupBy
-	q, err := query.New(query.Options{Spec: &job, Inspect: func(*output.Result) bool { return true }})
+	run, err := newTrialRun(t, job, s.survey)
 	if err != nil {
 		return nil, err
 	}
-	edges, err := windows.NewEngine(job.Windows)
-	if err != nil {
+	if err := s.spool.each(ctx, run.add); err != nil {
 		return nil, err
 	}
-
-	var (
-		e              windows.Event
-		delay          durations
-		placed, seen   int64
-		unobserved     []int64 // All events of a record are placed before any moves the watermark.
-		leaderMs, atMs = watermark.None, watermark.None
-		every          = s.survey.events/delaySamples + 1
-		interleaves    = len(s.survey.partitions) > 1 && !job.Windows.PerPartition
-	)
-	place := func(a *arrival) {
-		e.Key = a.key
-		e.Stamp.TimeMs = a.timeMs
-		e.OwnWatermarkMs = tracker.Own(a.input)
-		fate := q.Add(&e, a.id)
-		behind := a.timeMs < e.OwnWatermarkMs
-		if fate == query.Duplicate {
-			t.duplicates++
-			return
-		}
-		placed++
-		t.Behind += oneIf(behind)
-		t.inOrder = t.inOrder + oneIf(fate == query.Late)
-		t.Worst += oneIf(fate == query.Late || interleaves && behind && edges.ClosesAtMs(a.timeMs) <= e.OwnWatermarkMs)
-	}
-	err = s.spool.each(ctx, func(a *arrival) {
-		if a.placed {
-			place(a)
-		}
-		unobserved = append(unobserved, a.countedMs)
-		if a.joined {
-			return
-		}
-		for _, ms := range unobserved {
-			tracker.Observe(a.input, watermark.Event{TimeMs: ms, MarkMs: watermark.None}, watermark.End)
-			leaderMs = max(leaderMs, ms)
-		}
-		unobserved = unobserved[:0]
-		if tracker.Watermark() > atMs {
-			atMs = tracker.Watermark()
-			q.Advance(atMs, leaderMs)
-		}
-		seen++
-		if seen%every == 0 && atMs != watermark.None {
-			delay.add(leaderMs - atMs)
-		}
-	})
 	t.Late = t.inOrder
 	if s.unordered {
 		t.Late = t.Worst
 	}
-	share := func(n int64) float64 { return float64(n) / float64(placed) }
+	share := func(n int64) float64 { return float64(n) / float64(run.events) }
 	t.LateShare = share(t.Late)
 	t.WorstShare = share(t.Worst)
 	t.BehindShare = share(t.Behind)
-	t.Delay = delay.spread()
-	return t, err
-}
-
-func oneIf(condition bool) int64 {
-	if condition {
-		return 1
-	}
-	return 0
+	t.Delay = run.delay.spread()
+	return t, run.err
 }
 
 // rungs are the bounds worth recommending: round, and about half apart.
@@ -170,6 +97,23 @@ func setting(ms int64) string {
 // that alone would fail when either changed.
 const behindPerLate = 10
 
+// A target is the greatest shares of events that may be late, and behind the watermark.
+type target struct{ lateShare, behindShare float64 }
+
+// targetFor takes the trial of the greatest bound. If even that misses the
+// target, no bound helps the events that it loses, and the target is for the others.
+func targetFor(lateShare float64, greatest *trial) target {
+	t := target{lateShare, behindPerLate * lateShare}
+	if t.metBy(greatest) {
+		return t
+	}
+	return target{t.lateShare + greatest.WorstShare, t.behindShare + greatest.BehindShare}
+}
+
+func (t target) metBy(trial *trial) bool {
+	return trial.WorstShare <= t.lateShare && trial.BehindShare <= t.behindShare
+}
+
 // compare tries bounds across the range of the disorder, the present settings and
 // percentiles. It recommends the least bound that meets the target.
 func (s *sample) compare(ctx context.Context, lateShare float64) (trials []*trial, err error) {
@@ -185,20 +129,21 @@ func (s *sample) compare(ctx context.Context, lateShare float64) (trials []*tria
 		trials = append(trials, t)
 		return t
 	}
-	meets := func(t *trial) bool { return t.WorstShare <= lateShare && t.BehindShare <= behindPerLate*lateShare }
 	disorder := &s.survey.disorder
 	top := rungFor(disorder.quantile(1))
 	for _, q := range []float64{0, 0.5, 0.75, 0.9, 0.97, 0.99, 0.999, 0.9999, 1} {
 		try(rungs[rungFor(disorder.quantile(q))], 0)
 	}
+	target := targetFor(lateShare, try(rungs[top], 0))
 	best := max(rungFor(disorder.quantile(1-behindPerLate*lateShare))-1, 0)
-	if len(s.cfg.Event.DedupBy) > 0 { // Retries are in the disorder, and need no bound.
+	// Retries and wrong times are in the disorder too, and need no bound.
+	if len(s.cfg.Event.DedupBy) > 0 || target.lateShare > lateShare {
 		best = sort.Search(best, func(i int) bool {
 			t, failure := s.try(ctx, rungs[i], 0)
-			return failure == nil && meets(t)
+			return failure == nil && target.metBy(t)
 		})
 	}
-	for best < top && !meets(try(rungs[best], 0)) {
+	for best < top && !target.metBy(try(rungs[best], 0)) {
 		best++
 	}
 	try(rungs[best], 0).Recommended = true

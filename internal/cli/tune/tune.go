@@ -19,6 +19,7 @@ import (
 
 	"github.com/tidemark-stream/tidemark/internal/cli/config"
 	"github.com/tidemark-stream/tidemark/internal/cli/eventfile"
+	"github.com/tidemark-stream/tidemark/internal/cli/offline"
 	"github.com/tidemark-stream/tidemark/internal/cli/usage"
 )
 
@@ -88,9 +89,8 @@ func Run(ctx context.Context, cfg config.Config, args []string, stdin io.Reader,
 	if err != nil {
 		return err
 	}
-	s.counts.Add(s.source.TakeCounts())
-	s.source.Conclude()
-	s.warn(s.source.Warnings())
+	s.driver.Conclude()
+	s.warn(s.driver.Warnings())
 	r, err := s.report(ctx, o.lateShare)
 	if err != nil {
 		return err
@@ -115,27 +115,17 @@ func (s *sample) readFile(ctx context.Context, o options, stdin io.Reader) error
 	defer file.Close()
 	defer func() { s.warn(file.Warnings()) }()
 	for _, p := range file.Partitions() {
-		s.addPartition(p.Topic, p.Partition)
+		s.survey.addPartition(p.Topic, p.Partition)
 	}
-	for {
-		switch entry, err := file.Next(); {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return err
-		case entry.Invalid != nil:
-			s.records++
-			s.source.Reject(entry.Input, &entry.Record, entry.Invalid)
-		default:
-			arrivals, err := s.judge(ctx, entry.Input, &entry.Record)
-			for i := 0; i < len(arrivals) && err == nil; i++ {
-				err = s.add(&arrivals[i])
-			}
-			if err != nil {
+	return s.driver.ReadFile(ctx, file, nil, func(t offline.Taken) error {
+		arrivals := s.note(t)
+		for i := range arrivals {
+			if err := s.add(&arrivals[i]); err != nil {
 				return err
 			}
 		}
-	}
+		return nil
+	})
 }
 
 // interruptible reads in until ctx ends, even if it is waiting for input then.

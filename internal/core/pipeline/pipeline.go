@@ -26,6 +26,8 @@ type Options struct {
 	Write func(Output) (more bool)
 	// Drop, if set, hears of each result that is not written, and can pause a firing in the same way.
 	Drop func() (more bool)
+	// LeftOut, if set, hears of each event that is late or a duplicate.
+	LeftOut func(*event.Event, query.Fate)
 	// MaxResultBytes is the size of the largest result that can be written, or 0
 	// for no limit. A router must have MaxParcelBytes.
 	MaxResultBytes, MaxParcelBytes int

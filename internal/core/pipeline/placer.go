@@ -55,7 +55,11 @@ func (p *placer) place(a *Arrival) {
 		w.OwnWatermarkMs = a.OwnMs
 		w.Stamp = a.Stamp(e)
 		w.Stamp.Behind = e.TimeMs < judgeMs
-		switch p.Add(w, e.ID) {
+		fate := p.Add(w, e.ID)
+		if fate >= query.Late && p.options.LeftOut != nil {
+			p.options.LeftOut(e, fate)
+		}
+		switch fate {
 		case query.PartlyLate:
 			p.counts.PartlyLate++
 			a.from.PartlyLate++

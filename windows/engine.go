@@ -33,6 +33,12 @@ type Engine interface {
 	// first. The key is only lent.
 	Sessions() iter.Seq2[[]byte, int64]
 
+	// Read shows a key's window that holds a time, and of several the first to end.
+	// It changes nothing, and may be called between any two other calls. The result
+	// has no firing or revision, and is valid until the engine next changes.
+	// A window of several slices is merged only if they hold at most maxMergeBytes.
+	Read(key []byte, atMs, maxMergeBytes int64) (Result, Finding)
+
 	// The rest is for fixed windows, and does nothing for sessions.
 
 	// WindowAfter returns the first window that ends after ms.

@@ -22,7 +22,7 @@ func TestLengths(t *testing.T) {
 		"18mo":  {"1.5y", "P1Y6M"},
 	} {
 		for _, spelling := range spellings {
-			l, err := parseLength(spelling)
+			l, err := spec.ParseLength(spelling)
 			equal(t, spelling, []any{spec.FormatLength(l), err}, []any{want, nil})
 		}
 	}
@@ -32,7 +32,7 @@ func TestLengths(t *testing.T) {
 		"": "not a duration", "P": "not a duration", "PT": "not a duration", "s": "not a duration", "1,5s": "not a duration",
 		"1m30": "not a duration", "5 parsecs": "not a duration", "00:05": "not a duration",
 	} {
-		if _, err := parseLength(typed); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := spec.ParseLength(typed); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", typed, err, want)
 		}
 	}
@@ -43,11 +43,11 @@ func FuzzParseLength(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, typed string) {
-		l, err := parseLength(typed)
+		l, err := spec.ParseLength(typed)
 		if err != nil {
 			return
 		}
-		if again, err := parseLength(spec.FormatLength(l)); err != nil || again != l || l.N < 0 {
+		if again, err := spec.ParseLength(spec.FormatLength(l)); err != nil || again != l || l.N < 0 {
 			t.Fatalf("%q is %v, and respelt %v, %v", typed, l, again, err)
 		}
 		// Go's own parser rounds fractions.

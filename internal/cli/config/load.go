@@ -54,6 +54,7 @@ func LoadWith(environ []string, needKafka bool, with Extensions) (Config, error)
 	l.loadResults(&c)
 	l.loadSchemas(&c)
 	l.loadRunning(&c)
+	l.loadReads(&c, needKafka)
 	l.loadTables(&c, sources)
 	if len(l.problems) > 0 {
 		return Config{}, l.problems
@@ -115,15 +116,22 @@ func (l *loader) httpAddr() string {
 		l.ignore("HTTP_ADDR=off", "PPROF")
 		return ""
 	}
-	address := strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(l.HTTPAddr), "http://"), "/")
+	address, ok := parseListenAddress(l.HTTPAddr)
+	if !ok {
+		l.refuse("HTTP_ADDR", "%q is neither an address such as :9310 or 127.0.0.1:9310, nor off", l.HTTPAddr)
+	}
+	return address
+}
+
+// parseListenAddress reads host:port, a port alone, or either as a URL.
+func parseListenAddress(typed string) (address string, ok bool) {
+	address = strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(typed), "http://"), "/")
 	if !strings.Contains(address, ":") {
 		address = ":" + address
 	}
 	_, port, err := net.SplitHostPort(address)
-	if _, notPort := strconv.ParseUint(port, 10, 16); cmp.Or(err, notPort) != nil {
-		l.refuse("HTTP_ADDR", "%q is neither an address such as :9310 or 127.0.0.1:9310, nor off", l.HTTPAddr)
-	}
-	return address
+	_, notPort := strconv.ParseUint(port, 10, 16)
+	return address, err == nil && notPort == nil
 }
 
 // HTTPAddr reads that one setting, for probes that must not depend on the others. It is empty for off.

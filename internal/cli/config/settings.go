@@ -122,4 +122,8 @@ type settings struct {
 	Pprof              boolean  `env:"PPROF" envDefault:"false" help:"Serves /debug/pprof/."`
 	LogLevel           string   `env:"LOG_LEVEL" envDefault:"info" choices:"debug,info,warn,error" help:"debug includes the Kafka client."`
 	LogFormat          string   `env:"LOG_FORMAT" envDefault:"auto" choices:"auto,json,text" help:"auto is text on a terminal."`
+
+	ReadAddr      string `env:"READ_ADDR" envDefault:"off" group:"Reads" help:"Where an application can ask for a key's open windows, such as 127.0.0.1:9311. The replica then keeps a copy of every shard."`
+	ReadToken     string `env:"READ_TOKEN" text:"1" help:"The bearer token that a read must show. Required unless READ_ADDR is on loopback."`
+	ReadTokenFile string `env:"READ_TOKEN_FILE" help:"The same from a file, which may change while tidemark runs."`
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/tidemark-stream/tidemark/internal/cli/config"
 	"github.com/tidemark-stream/tidemark/internal/cli/usage"
+	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/shell/replica"
 )
 
@@ -97,7 +98,7 @@ func parseArgs(args []string) (time.Duration, error) {
 	if _, err := flags.Parse(args, false); err != nil {
 		return 0, err
 	}
-	duration, err := config.ParseDuration(*text)
+	duration, err := spec.ParseDuration(*text)
 	if err != nil || duration < 0 {
 		return 0, usage.Errorf("--duration takes a duration such as 25s, or 0 to run until Ctrl-C, not %q", *text)
 	}

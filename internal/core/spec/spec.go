@@ -61,6 +61,8 @@ type Spec struct {
 	Pprof    bool
 	// ShowResults lets the page show recent results, and so keys.
 	ShowResults bool
+	// ReadAddr is where reads of open windows are answered, and is empty for off.
+	ReadAddr string
 }
 
 // WritesWindow reports whether OutputFrom and OutputUntil let a window with this end through.

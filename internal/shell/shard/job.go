@@ -31,6 +31,8 @@ type Setup struct {
 	Log    *slog.Logger
 	// Registerer, if set, gets the job's metrics while it runs, as /metrics does.
 	Registerer prometheus.Registerer
+	// ReadToken is the bearer token that reads must show, or nil.
+	ReadToken kafka.Secret
 }
 
 // Bounds say where a bounded run ends.

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -206,4 +207,35 @@ func TestReprocessLooksUpTodaysTable(t *testing.T) {
 	setRegion("south")
 	j.reprocess(reprocessArgs(0, 60, "--yes"), 0, "1 new, 1 removed")
 	must(t, equal("the highest revisions", fmt.Sprint(j.highest()), "map[south@0:[2 2]]"))
+}
+
+// Producers set timestamps, so a late record that retention has left first says nothing of those before it.
+func TestReprocessTrustsNoLateRecordAtTheStartOfTheLog(t *testing.T) {
+	j := newJob(t, 1)
+	var records []*kgo.Record
+	for _, second := range []float64{10, 70, 130, 190, -9, -8, -7, -6, -5, -4, 191, 192, 193, 194, 195, 250, 400} {
+		r := j.recordAt(0, second)
+		r.Timestamp = at(second)
+		records = append(records, r)
+	}
+	j.kafka.Produce(records...)
+	j.runToTheEnd("caught_up")
+	j.kafka.DeleteRecords(j.input, 0, 4)
+	j.reprocess(reprocessArgs(60, 300, "--yes"), 1, "retention", "use --from "+at(200).Format("2006-01-02T15:04:05"))
+	j.reprocess(reprocessArgs(240, 300, "--yes"), 0, "1 unchanged")
+	j.wantResults("[0,60)=1", "[60,120)=1", "[120,180)=1", "[180,240)=6", "[240,300)=1")
+
+	// Nor is a policy that may not be read taken for one that keeps every record.
+	for _, topic := range []string{j.input, j.resultsTopic()} {
+		proxy := j.kafka.NewProxy()
+		proxy.SetRule(func(call kafkatest.Call) kmsg.Response {
+			response := call.Forward()
+			if configs, ok := response.(*kmsg.DescribeConfigsResponse); ok && configs.Resources[0].ResourceName == topic {
+				configs.Resources[0].ErrorCode, configs.Resources[0].Configs = kerr.TopicAuthorizationFailed.Code, nil
+			}
+			return response
+		})
+		j.env["BROKERS"] = proxy.BrokerList()
+		j.reprocess(reprocessArgs(240, 300, "--yes"), 1, topic, "DescribeConfigs")
+	}
 }

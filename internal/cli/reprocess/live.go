@@ -3,9 +3,9 @@ package reprocess
 import (
 	"context"
 
-	"github.com/tidemark-stream/tidemark/consumer"
 	"github.com/tidemark-stream/tidemark/internal/core/reprocess"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
+	"github.com/tidemark-stream/tidemark/internal/core/stage"
 	"github.com/tidemark-stream/tidemark/internal/core/state"
 	"github.com/tidemark-stream/tidemark/internal/shell/shard"
 	"github.com/tidemark-stream/tidemark/windows"
@@ -31,7 +31,7 @@ func (c *command) readLive(ctx context.Context) (err error) {
 			c.cfg.Log.Warn("a setting differs from the job's, and the corrections follow this one", "setting", change.Name, "here", change.Now, "job", change.Was)
 		}
 	}
-	c.read = map[consumer.Source]state.Input{}
+	c.read = map[stage.Partition]state.Input{}
 	for i := range c.cfg.Shards {
 		if err := c.readInputs(ctx, i); err != nil {
 			return err
@@ -50,7 +50,7 @@ func (c *command) readInputs(ctx context.Context, shardNumber int) error {
 	}
 	checkpoint, inputs, err := shard.PeekState(ctx, c.client, topic, shardNumber)
 	for _, in := range inputs {
-		c.read[consumer.Source{Topic: in.Topic, Partition: in.Partition}] = in
+		c.read[stage.Partition{Topic: in.Topic, Partition: in.Partition}] = in
 	}
 	if checkpoint != nil {
 		c.live.Evidence = append(c.live.Evidence, checkpoint.Evidence)

@@ -56,9 +56,6 @@ func (c *command) run(ctx context.Context) error {
 	if err = c.readLive(ctx); err != nil {
 		return err
 	}
-	if err = c.cfg.LoadTables(ctx); err != nil {
-		return err
-	}
 	if o.Input, err = c.input(ctx); err != nil {
 		return err
 	}

@@ -3,35 +3,31 @@ package reprocess
 import (
 	"context"
 	"fmt"
-	"maps"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/tidemark-stream/tidemark/consumer"
 	"github.com/tidemark-stream/tidemark/internal/cli/config"
+	"github.com/tidemark-stream/tidemark/internal/cli/logs"
 	"github.com/tidemark-stream/tidemark/internal/core/event"
+	"github.com/tidemark-stream/tidemark/internal/core/output"
 	"github.com/tidemark-stream/tidemark/internal/core/reprocess"
-	"github.com/tidemark-stream/tidemark/internal/core/spec"
+	"github.com/tidemark-stream/tidemark/internal/core/stage"
 	"github.com/tidemark-stream/tidemark/internal/core/state"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
-	"github.com/tidemark-stream/tidemark/sink"
 	"github.com/tidemark-stream/tidemark/watermark"
 )
-
-// patience outlasts a transaction that a killed replica left open in the results.
-const patience = sink.Timeout + 30*time.Second
 
 // command is one run.
 type command struct {
 	cfg config.Config
 	request
 	client *kgo.Client
+	logs   *logs.Logs
 	topics map[string]kafka.TopicInfo
 	live   reprocess.Live
 	// read is what the job has stored of each input partition, by topic and number.
-	read    map[consumer.Source]state.Input
+	read    map[stage.Partition]state.Input
 	expiry  reprocess.Expiry
 	writer  *writer
 	work    *reprocess.Run
@@ -40,24 +36,12 @@ type command struct {
 }
 
 func (c *command) describeTopics(ctx context.Context) (err error) {
-	if c.topics, err = kafka.Await(ctx, c.client, c.cfg.CheckTimeout, c.cfg.InputTopics...); err != nil {
+	if c.logs, err = logs.Open(ctx, &c.cfg, c.client); err != nil {
 		return err
 	}
-	for name, topic := range c.topics {
-		if strings.Contains(topic.CleanupPolicy, "compact") {
-			return fmt.Errorf("the input %s is compacted, so events of any range may be gone, and its windows cannot be recomputed", name)
-		}
-	}
-	name := c.cfg.ResultsTopic
-	results, err := kafka.Describe(ctx, c.client, name)
-	switch maps.Copy(c.topics, results); {
-	case err != nil:
-		return err
-	case results[name].Partitions == 0:
+	c.topics = c.logs.Topics
+	if name := c.cfg.ResultsTopic; c.topics[name].Partitions == 0 {
 		return fmt.Errorf("the topic %s does not exist, so the job has closed no window yet. Give this command the settings that the job runs with", name)
-	case strings.Contains(results[name].CleanupPolicy, "compact") && !c.cfg.Output.KeyByWindow:
-		return fmt.Errorf("%s is compacted and TIDEMARK_RESULT_KEY is group, so it keeps only each key's last result: there is nothing to compare with, "+
-			"and a correction would take the place of a newer window. Run the job with TIDEMARK_RESULT_KEY=window, or do not compact the topic", name)
 	}
 	return nil
 }
@@ -68,79 +52,19 @@ func (c *command) input(ctx context.Context) (log reprocess.Log, err error) {
 	if err != nil {
 		return log, err
 	}
-	var all []kafka.Range
-	for _, name := range c.cfg.InputTopics {
-		ranges, err := kafka.Ranges(ctx, c.client, name, c.topics[name], kafka.LogStart, kafka.StableEnd)
-		if err != nil {
-			return log, err
-		}
-		horizons, err := c.horizons(ctx, ranges)
-		if err != nil {
-			return log, err
-		}
-		var stamped []int32
-		for i, r := range ranges {
-			was, ok := c.read[consumer.Source{Topic: name, Partition: r.Partition}]
-			if ok && was.TopicID != r.TopicID && was.TopicID != [16]byte{} && r.TopicID != [16]byte{} {
-				return log, fmt.Errorf("the topic %s was deleted and made anew since the job read it, so the events of its windows are gone", name)
-			}
-			if err := horizons[i].Admit(extent(r), was, neededMs, c.span.StartMs); err != nil {
-				return log, err
-			}
-			if horizons[i].FirstMs > 0 && horizons[i].FirstMs < c.writtenFromMs(readMs) {
-				stamped = append(stamped, r.Partition)
-			}
-		}
-		starts, err := kafka.Offsets(ctx, c.client, kafka.Mark(c.writtenFromMs(readMs)), name, stamped...)
-		if err != nil {
-			return log, err
-		}
-		for partition, offset := range starts {
-			r := &ranges[partition]
-			r.From = min(max(r.From, offset), r.To)
-		}
-		all = append(all, ranges...)
-	}
-	return c.log(ctx, "input", all), nil
-}
-
-// writtenFromMs returns the least Kafka timestamp of a valid event at or after ms, or 0 if any will do.
-func (c *command) writtenFromMs(ms int64) int64 {
-	switch maxFuture := c.cfg.Watermark.MaxFuture; {
-	case c.cfg.Event.TimeField == event.KafkaTimestamp:
-		return max(ms, 0)
-	case maxFuture == spec.Off:
-		return 0
-	default:
-		return max(ms-maxFuture.Milliseconds(), 0)
-	}
-}
-
-// horizons reads the beginning of each partition: one record where nothing is gone.
-func (c *command) horizons(ctx context.Context, ranges []kafka.Range) ([]*reprocess.Horizon, error) {
-	decoder, err := event.NewDecoder(c.cfg.Event)
+	in, err := c.logs.Input(ctx, c.read, c.live.Evidence)
 	if err != nil {
-		return nil, err
+		return log, err
 	}
-	c.live.Teach(decoder)
-	scanner := kafka.NewScanner(c.client, patience, ranges...)
-	defer scanner.Close()
-	horizons := make([]*reprocess.Horizon, len(ranges))
-	for i, r := range ranges {
-		h := reprocess.NewHorizon(&c.cfg.Spec, decoder, c.nowMs)
-		horizons[i] = h
-		for more := true; more; {
-			record, err := scanner.Next(ctx, i)
-			if record != nil {
-				err = c.cfg.Registry.Await(ctx, patience, func() error { return h.See(record) })
-			}
-			if err != nil {
-				return nil, err
-			}
-			more = record != nil && r.From > 0 && !h.Sure()
-		}
+	switch loss := in.Loss; {
+	case !loss.Known():
+		return log, fmt.Errorf("%v, so any window could lose events", loss)
+	case loss.Touches(neededMs):
+		return log, fmt.Errorf("%v, so earlier windows could lose some: use --from %s or later",
+			loss, output.Time(loss.WholeFromMs+max(c.span.StartMs-neededMs, 0)))
 	}
-	return horizons, nil
+	ranges, err := c.logs.Since(ctx, in, readMs)
+	return c.log(ctx, "input", ranges), err
 }
 
 // results returns the results topic as it is now, and notes what has expired of it.
@@ -155,7 +79,7 @@ func (c *command) results(ctx context.Context) (log reprocess.Log, err error) {
 			continue
 		}
 		keptFromMs := watermark.End
-		for record, err := range kafka.Scan(ctx, c.client, patience, r) {
+		for record, err := range kafka.Scan(ctx, c.client, logs.Patience, r) {
 			if err != nil {
 				return log, err
 			}
@@ -183,7 +107,7 @@ func (c *command) log(ctx context.Context, name string, ranges []kafka.Range) re
 			ranges[i].To = e.To
 			total = total + e.To - e.From
 		}
-		scanner := kafka.NewScanner(c.client, patience, ranges...)
+		scanner := kafka.NewScanner(c.client, logs.Patience, ranges...)
 		defer scanner.Close()
 		for i, n := 0, 0; i < len(ranges); n++ {
 			record, err := scanner.Next(ctx, i)
@@ -194,7 +118,7 @@ func (c *command) log(ctx context.Context, name string, ranges []kafka.Range) re
 				i++
 				continue
 			}
-			if err := c.cfg.Registry.Await(ctx, patience, func() error { return take(i, record) }); err != nil {
+			if err := c.cfg.Registry.Await(ctx, logs.Patience, func() error { return take(i, record) }); err != nil {
 				return err
 			}
 			if n%1024 == 0 {

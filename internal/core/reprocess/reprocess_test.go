@@ -8,8 +8,6 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/internal/core/state"
 	"github.com/tidemark-stream/tidemark/internal/core/times"
-	"github.com/tidemark-stream/tidemark/internal/wire"
-	"github.com/tidemark-stream/tidemark/watermark"
 	"github.com/tidemark-stream/tidemark/windows"
 )
 
@@ -158,40 +156,6 @@ func TestTheSlowestShardDecidesWhatIsClosed(t *testing.T) {
 	}
 	if _, err := LiveOf(load(t, "WINDOW_SIZE=5m"), []*state.Checkpoint{closedAt(300)}); err == nil || !strings.Contains(err.Error(), "WINDOW_SIZE") {
 		t.Errorf("error %v", err)
-	}
-}
-
-func TestRetentionsHorizon(t *testing.T) {
-	const backfill = 50_000
-	readUpTo := func(second int64) state.Input {
-		return state.Input{Offset: 10, Watermark: wire.AppendVarints(nil, 0, originMs+1000*second, 0, watermark.None, 0, 0)}
-	}
-	for name, c := range map[string]struct {
-		left [][2]int64 // the event's time and the Kafka timestamp
-		read state.Input
-		// wholeFrom is the first second that is accepted, or -1.
-		wholeFrom int64
-	}{
-		"live":                    {left: [][2]int64{{100, 100}, {200, 200}, {300, 300}}, wholeFrom: 101},
-		"live, after stragglers":  {left: [][2]int64{{1, 100}, {1, 100}, {1, 100}, {1, 100}, {1, 100}, {101, 101}, {102, 102}, {103, 103}, {104, 104}, {105, 105}, {106, 106}}, wholeFrom: 101},
-		"backfill":                {left: [][2]int64{{1, backfill}, {100, backfill}, {101, backfill}, {102, backfill}, {103, backfill}, {900, backfill}}, wholeFrom: 109},
-		"emptied":                 {read: readUpTo(70), wholeFrom: 71},
-		"emptied before its read": {read: state.Input{Offset: 9, Watermark: readUpTo(70).Watermark}, wholeFrom: -1},
-	} {
-		job := load(t)
-		decoder, _ := event.NewDecoder(job.Event)
-		h := NewHorizon(job, decoder, nowMs)
-		for _, r := range c.left {
-			if err := h.See(&event.Record{TimestampMs: originMs + 1000*r[1], Value: fmt.Appendf(nil, `{"ts":%d}`, originMs+1000*r[0])}); err != nil {
-				t.Fatal(err)
-			}
-		}
-		admits := func(second int64) bool {
-			return h.Admit(Extent{From: 10}, c.read, originMs+1000*second, originMs+1000*second) == nil
-		}
-		if c.wholeFrom < 0 && admits(80_000) || c.wholeFrom >= 0 && (admits(c.wholeFrom-1) || !admits(c.wholeFrom)) {
-			t.Errorf("%s: the range is not accepted from second %d on", name, c.wholeFrom)
-		}
 	}
 }
 

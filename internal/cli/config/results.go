@@ -22,6 +22,7 @@ func (l *loader) loadResults(c *Config) {
 	o.HasRank = l.Top != ""
 	o.HasRetracted = l.Having != "" || l.Top != ""
 
+	c.Query.Parser = l.parser
 	b := newBinder(&c.Spec)
 	l.loadColumns(c, b)
 	l.loadHaving(c, b)

@@ -32,6 +32,7 @@ func (l *loader) loadTopics(c *Config, needKafka bool) {
 	if c.AppID = l.AppID; c.AppID == "" && c.ResultsTopic != "" {
 		c.AppID = "tidemark." + c.ResultsTopic
 	}
+	c.Output.AppID = c.AppID
 	c.StateTopic = cmp.Or(l.StateTopic, derive(c.AppID, ".state"))
 	c.Shards, c.KeysArePartitioned = int(l.Shards), bool(l.KeysArePartitioned)
 	l.checkNames(c)

@@ -76,6 +76,8 @@ type binder struct {
 	// These say where the expression at hand stands. element is set inside a selector.
 	setting setting
 	element *field.Scope
+	// kept is set within an aggregate that is only kept up, whose fields nobody should miss.
+	kept bool
 }
 
 func (b *binder) init(o *Options) {
@@ -131,7 +133,7 @@ func (b *binder) locate(path string) (*field.Scope, string) {
 
 func (b *binder) resolve(leaf *expr.Expr) (v *field.Value, err error) {
 	var scope *field.Scope
-	named := b.element == nil && !leaf.IsGuess()
+	named := b.element == nil && !leaf.IsGuess() && !b.kept
 	if leaf.Field.Source != field.Payload {
 		v = b.outsideValue(leaf.Field)
 		named = named && (leaf.Field.Source == field.Header || leaf.Field.Source == field.Key)

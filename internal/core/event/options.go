@@ -67,6 +67,11 @@ type ValueSpec struct {
 	// Rank is the number that max_by and min_by go by.
 	Rank  *expr.Expr
 	Where *expr.Expr
+	// Kept is set for an aggregate that a deploy has removed. It makes no event invalid,
+	// and gives no warning: where it cannot be computed, its value is aggregate.Unknown.
+	Kept bool
+	// Unknown is set for a kept one that can be computed for no event.
+	Unknown bool
 }
 
 // ValueOf returns what an aggregate takes.

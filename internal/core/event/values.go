@@ -22,6 +22,8 @@ type valueReader struct {
 	same int
 	// plainNumber is a short cut to the field, if a number is wanted from it on no condition.
 	plainNumber *field.Value
+	// kept and unknown are those of the ValueSpec.
+	kept, unknown bool
 }
 
 // valueReaders puts the ranks after all values, as package aggregate wants them.
@@ -29,29 +31,31 @@ func (b *binder) valueReaders(values []ValueSpec) (readers []valueReader) {
 	specs := slices.Clone(values)
 	for _, s := range values {
 		if s.Rank != nil {
-			specs = append(specs, ValueSpec{Field: s.Rank, Want: aggregate.WantNumber, Where: s.Where})
+			specs = append(specs, ValueSpec{Field: s.Rank, Want: aggregate.WantNumber, Where: s.Where, Kept: s.Kept, Unknown: s.Unknown})
 		}
 	}
 	type spelling struct {
 		field, where string
 		want         aggregate.Want
+		kept         bool
 	}
 	first := map[spelling]int{}
-	numeric := map[string]bool{}
-	for _, s := range specs {
-		numeric[s.Field.String()] = numeric[s.Field.String()] || s.Want == aggregate.WantNumber
-	}
 	for i, s := range specs {
-		spelt := spelling{s.Field.String(), s.Where.String(), s.Want}
+		if s.Unknown {
+			readers = append(readers, valueReader{same: -1, unknown: true})
+			continue
+		}
+		spelt := spelling{s.Field.String(), s.Where.String(), s.Want, s.Kept}
 		if same, ok := first[spelt]; ok {
 			readers = append(readers, valueReader{same: same})
 			continue
 		}
 		first[spelt] = i
 		b.compiler.Optional = s.Where != nil
+		b.kept = s.Kept
 		r := valueReader{
 			from: b.operand(s.Field, inAggregates), want: s.Want, where: b.condition(s.Where, inWhere),
-			numeric: numeric[spelt.field], ranks: i >= len(values), same: -1,
+			numeric: s.besideANumber(specs), ranks: i >= len(values), same: -1, kept: s.Kept,
 		}
 		if r.want == aggregate.WantNumber && r.where == nil && r.from != nil {
 			r.plainNumber = r.from.direct
@@ -59,6 +63,7 @@ func (b *binder) valueReaders(values []ValueSpec) (readers []valueReader) {
 		readers = append(readers, r)
 	}
 	b.compiler.Optional = false
+	b.kept = false
 	return readers
 }
 
@@ -88,23 +93,32 @@ func (d *Decoder) readValues(e *Event) *Invalid {
 				continue
 			}
 		}
-		if r.where != nil {
-			holds := r.where()
-			if d.compiler.Fault != nil {
-				return d.fault(inWhere)
-			} else if !holds {
-				*into = aggregate.Value{}
-				continue
-			}
-		}
-		if r.from == nil {
+		if r.where == nil && r.from == nil && !r.unknown {
 			*into = aggregate.Present
-		} else if bad := d.readValue(r, into); bad != nil {
+		} else if bad := d.readOrKeep(r, into); bad != nil {
 			return bad
 		}
 	}
 	e.Values = values
 	return nil
+}
+
+func (d *Decoder) readWhere(r *valueReader, into *aggregate.Value) *Invalid {
+	if r.where != nil {
+		holds := r.where()
+		if d.compiler.Fault != nil {
+			return d.fault(inWhere)
+		}
+		if !holds {
+			*into = aggregate.Value{}
+			return nil
+		}
+	}
+	if r.from == nil {
+		*into = aggregate.Present
+		return nil
+	}
+	return d.readValue(r, into)
 }
 
 func (d *Decoder) readValue(r *valueReader, into *aggregate.Value) *Invalid {

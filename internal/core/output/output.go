@@ -17,6 +17,7 @@ const (
 	HeaderPartition = "tidemark.partition"
 	HeaderOffset    = "tidemark.offset"
 	HeaderTimestamp = "tidemark.timestamp"
+	HeaderAppID     = "tidemark.app_id"
 	HeaderEventTime = "tidemark.event_time"
 	HeaderWatermark = "tidemark.watermark"
 	HeaderWriter    = "tidemark.writer"
@@ -27,6 +28,8 @@ const (
 
 // Options describe the results of a job.
 type Options struct {
+	// AppID tells the late and invalid records of jobs that share those topics apart. It may be empty.
+	AppID string
 	// Names and Types describe the columns of a result.
 	Names []string
 	Types []Type
@@ -60,6 +63,7 @@ type Message struct {
 // An Encoder builds messages in buffers of its own, so each is valid until the
 // next call. It is not safe for concurrent use.
 type Encoder struct {
+	appID       string
 	keyByWindow bool
 	labels      []string // `,"name":` for each column
 	connect     *connect // nil for plain JSON
@@ -76,7 +80,7 @@ type Encoder struct {
 
 // NewEncoder returns an encoder for one job.
 func NewEncoder(o Options) *Encoder {
-	e := &Encoder{keyByWindow: o.KeyByWindow, key: []byte{}}
+	e := &Encoder{appID: o.AppID, keyByWindow: o.KeyByWindow, key: []byte{}}
 	for _, name := range o.Names {
 		e.labels = append(e.labels, ","+label(name))
 	}
@@ -115,6 +119,9 @@ func (e *Encoder) startCopy(r *event.Record) {
 	e.addHeader(HeaderPartition, strconv.AppendInt(e.text, int64(r.Partition), 10))
 	e.addHeader(HeaderOffset, strconv.AppendInt(e.text, r.Offset, 10))
 	e.addHeader(HeaderTimestamp, strconv.AppendInt(e.text, r.TimestampMs, 10))
+	if e.appID != "" {
+		e.addHeader(HeaderAppID, append(e.text, e.appID...))
+	}
 }
 
 // addHeader takes e.text with the header's value appended to it.

@@ -29,6 +29,11 @@ type Query struct {
 	Sources map[*expr.Expr]Source
 	// Deciding lists those of Windows.Aggregates on which Having or Top depends.
 	Deciding []int
+
+	// Kept lists those of Windows.Aggregates that a deploy has removed, and that are kept up unseen.
+	Kept []int
+	// Parser has read the settings' expressions, and reads those of kept aggregates again.
+	Parser expr.Parser
 }
 
 // Size is a size of window.

@@ -121,22 +121,34 @@ const RespectsHolds = 1
 type Column struct {
 	ID         uint64 `json:"id"`
 	Definition string `json:"definition"`
+	// Kept is set for one that a deploy has removed, and that is kept up unseen.
+	Kept *Kept `json:"kept,omitempty"`
+}
+
+// Kept says for how long a removed aggregate is kept up.
+type Kept struct {
+	// SinceMs is the event time at its removal. The windows that had begun by then need it.
+	SinceMs int64 `json:"since_ms"`
+	// Unknown is set if the settings do not read what it is computed from.
+	Unknown bool `json:"unknown,omitempty"`
+	// GivenUp is set once the next restore is to leave it out. Until then it is still kept up.
+	GivenUp bool `json:"given_up,omitempty"`
 }
 
 // SetColumns changes the aggregates. Those whose definition stays keep their id.
 func (c *Checkpoint) SetColumns(definitions []string) {
-	unclaimed := map[string][]uint64{}
+	unclaimed := map[string][]Column{}
 	for _, column := range c.Columns {
-		unclaimed[column.Definition] = append(unclaimed[column.Definition], column.ID)
+		unclaimed[column.Definition] = append(unclaimed[column.Definition], column)
 	}
 	c.Columns = make([]Column, len(definitions))
 	c.firstNewColumn = c.NextColumn
 	for i, definition := range definitions {
-		if ids := unclaimed[definition]; len(ids) > 0 {
-			c.Columns[i] = Column{ids[0], definition}
-			unclaimed[definition] = ids[1:]
+		if stored := unclaimed[definition]; len(stored) > 0 {
+			c.Columns[i] = stored[0]
+			unclaimed[definition] = stored[1:]
 		} else {
-			c.Columns[i] = Column{c.NextColumn, definition}
+			c.Columns[i] = Column{ID: c.NextColumn, Definition: definition}
 			c.NextColumn++
 		}
 	}

@@ -218,7 +218,7 @@ func TestAggregateThatComesBackIsNew(t *testing.T) {
 	c.SetColumns([]string{"count", "sum(v)"})
 	c.SetColumns([]string{"max(v)", "count"})
 	c.SetColumns([]string{"count", "sum(v)"})
-	if want := []Column{{0, "count"}, {3, "sum(v)"}}; !slices.Equal(c.Columns, want) {
+	if want := []Column{{ID: 0, Definition: "count"}, {ID: 3, Definition: "sum(v)"}}; !slices.Equal(c.Columns, want) {
 		t.Errorf("got %v, want %v", c.Columns, want)
 	}
 }

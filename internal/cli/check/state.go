@@ -84,6 +84,9 @@ func (c *checker) tables(ctx context.Context) (loaded bool) {
 		} else {
 			c.okf("%s (%s) has %s, which take %d KiB", t.Name, t.Source, plural(t.Rows, "row"), t.Bytes>>10)
 		}
+		for _, warning := range t.Warnings {
+			c.warnf("%s (%s): %s", t.Name, t.Source, warning)
+		}
 	}
 	for _, finding := range verdict.Tables(tables) {
 		c.warnf("%s", finding)

@@ -57,7 +57,7 @@ type settings struct {
 	Framing       string   `env:"FRAMING" envDefault:"auto" choices:"auto,none,confluent,glue,apicurio,single_object,delimited" help:"What precedes a payload."`
 	KeyFormat     string   `env:"KEY_FORMAT" envDefault:"auto" choices:"auto,bytes,int,long,uuid,registry" help:"Of kafka:key."`
 	Unnest        string   `env:"UNNEST" text:"1" help:"Makes elements events: items as item."`
-	Lookup        string   `env:"LOOKUP" text:"1" help:"Joins a topic or file:PATH: campaigns on ad_id as ad."`
+	Lookup        string   `env:"LOOKUP" text:"1" help:"Joins a topic or file:PATH: campaigns on ad_id as ad [since FIELD] [required]."`
 	DedupBy       string   `env:"DEDUP_BY" help:"Fields that identify an event, to skip copies."`
 	DedupFor      duration `env:"DEDUP_FOR" envDefault:"1h" help:"Event time for which ids are remembered."`
 	KeyFields     string   `env:"KEY_FIELDS" envDefault:"kafka:key" help:"Fields to group by, or none."`

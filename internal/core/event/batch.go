@@ -50,12 +50,7 @@ func (d *Decoder) DecodeBatch(records []Record, nowMs int64, into *Batch) {
 	into.Blocked = nil
 	into.ReadAtMs = nowMs
 	into.text, into.values = emptied(into.text, maxBatchBytes), emptied(into.values, maxBatchBytes/valueSize)
-	// No event may move the watermark before every table is there, not even one that needs no row.
-	for _, l := range d.lookups {
-		if _, _, into.Blocked = l.table.AppendRow(into.text, nil); into.Blocked != nil {
-			return
-		}
-	}
+	records, into.Blocked = d.tablesReady(records)
 	d.batch, d.arena.Bytes = into, into.text
 	for d.place = 0; d.place < len(records) && len(into.Events) < maxBatchEvents && d.heldBytes() < maxBatchBytes; d.place++ {
 		first := len(into.Events)

@@ -94,9 +94,7 @@ func compile(o Options) *Decoder {
 	d.filter = d.condition(o.Filter, inFilter)
 	d.values = d.valueReaders(o.Values)
 	d.telltales = d.binder.telltales(d.lookups)
-	for _, l := range d.lookups {
-		l.fields, l.bits = l.tree.Values, d.bitsOf(&l.tree.Scope)
-	}
+	d.finishLookups()
 	return d
 }
 
@@ -194,6 +192,9 @@ func (d *Decoder) addEvent(item int32) (wait error) {
 	e.Missing = d.missing() &^ unfound
 	if bad == nil {
 		bad = d.readEvent(e)
+	}
+	if e.Hints&LookupMiss != 0 {
+		bad = d.judgeMisses(e, bad)
 	}
 	if bad != nil {
 		e.Kind = Bad

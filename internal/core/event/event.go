@@ -28,6 +28,7 @@ const (
 	ReasonKey      = field.ReasonKey
 	ReasonValue    = field.ReasonValue
 	ReasonFilter   = field.ReasonFilter
+	ReasonLookup   = field.ReasonLookup
 	ReasonTooLarge = field.ReasonTooLarge
 )
 

@@ -18,6 +18,8 @@ const (
 	Parsed Hint = 1 << iota
 	NullKey
 	LookupMiss
+	// LostToMiss is a LookupMiss that has cost an aggregate its value, or made the event fail FILTER.
+	LostToMiss
 	Changelog
 	Revision
 	FirstOfMany

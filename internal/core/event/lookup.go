@@ -1,12 +1,16 @@
 package event
 
 import (
-	"encoding/binary"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/tidemark-stream/tidemark/internal/core/expr"
 	"github.com/tidemark-stream/tidemark/internal/core/field"
-	"github.com/tidemark-stream/tidemark/internal/core/jsonscan"
-	"github.com/tidemark-stream/tidemark/internal/wire"
+	"github.com/tidemark-stream/tidemark/internal/core/format"
+	"github.com/tidemark-stream/tidemark/watermark"
 )
 
 // Lookup is an item of LOOKUP: the row of a table whose key is On is called As.
@@ -15,158 +19,201 @@ type Lookup struct {
 	Source string
 	On     *expr.Expr
 	As     string
+	// Since dates the versions of a row. It is a field of the row or the Kafka
+	// timestamp, and nil where a key has only its latest row.
+	Since *field.Name
+	// Required makes an event without a row invalid.
+	Required bool
+	// Format is how the records of a topic are written, or nil if as the events are.
+	Format *format.Options
 	Table  Table
 }
 
-// String is the canonical spelling.
-func (l Lookup) String() string { return l.Source + " on " + l.On.String() + " as " + l.As }
+// String is the canonical spelling of what decides an event's row.
+func (l Lookup) String() string {
+	text := l.Source + " on " + l.On.String() + " as " + l.As
+	if l.Since != nil {
+		text += " since " + l.Since.String()
+	}
+	if l.Required {
+		text += " required"
+	}
+	return text
+}
 
 // A Table holds the rows that a RowReader made. It never blocks, and is safe for concurrent use.
 type Table interface {
-	// AppendRow appends the row of a key to dst. An error says why the table cannot answer yet.
-	AppendRow(dst, key []byte) (out []byte, found bool, err error)
+	// ReadyFor says why an input record must wait for the table. If it need not, neither do those before it.
+	ReadyFor(topic string, partition int32, offset int64) error
+	// AppendRow appends the row that a key has at a time. An error says why the table cannot answer yet.
+	AppendRow(dst, key []byte, atMs int64) (out []byte, found bool, err error)
+	// ExplainMiss sets a key that found no row beside what the table has.
+	ExplainMiss(key []byte, atMs int64) string
+	// NoteMiss keeps such a key, and LastMiss explains the one that was kept last.
+	NoteMiss(key []byte, atMs int64)
+	LastMiss() string
 }
 
 type lookup struct {
-	on    *operand
-	table Table
+	Lookup
+	on *operand
 	// tree has the paths that the job wants from a row, and fields their values, in the order of a packed row.
 	tree   *field.Tree
 	fields []*field.Value
 	// bits are theirs in Event.Missing.
 	bits uint64
+	uses tableUses
+
+	// records are those of the batch at hand, and noted is set once the table has been told of a miss among them.
+	records []Record
+	noted   bool
+	// These describe the search for the event at hand. A nil key is null.
+	key    []byte
+	atMs   int64
+	missed bool
 }
 
 func (b *binder) lookup(spec Lookup) *lookup {
-	l := &lookup{on: b.operand(spec.On, inLookup), table: spec.Table, tree: field.NewTree(&b.arena)}
+	l := &lookup{Lookup: spec, on: b.operand(spec.On, inLookup), tree: field.NewTree(&b.arena)}
 	b.aliases[spec.As] = &l.tree.Scope
 	return l
+}
+
+// finishLookups comes once every setting has named its fields.
+func (d *Decoder) finishLookups() {
+	for i, l := range d.lookups {
+		l.fields = l.tree.Values
+		l.bits = d.bitsOf(&l.tree.Scope)
+		l.uses = d.options.usesOfTable(i)
+	}
+	d.err = cmp.Or(d.err, d.options.CheckLookups())
+}
+
+// CheckLookups fails if the event's time needs a row that is only found by that time.
+func (o *Options) CheckLookups() error {
+	dated := slices.IndexFunc(o.Lookups, func(l Lookup) bool { return l.Since != nil })
+	if dated < 0 {
+		return nil
+	}
+	for _, l := range o.Lookups[dated:] {
+		switch {
+		case !names(o.TimeField, l.As):
+		case l.Since != nil:
+			return errors.New("TIME_FIELD cannot name " + l.As + ", a table with since, because the event's time picks its row")
+		default:
+			return fmt.Errorf("TIME_FIELD names %s, and the event's time picks the row of %s; list %[1]s before %[2]s", l.As, o.Lookups[dated].As)
+		}
+	}
+	return nil
+}
+
+// tablesReady returns the first of a partition's records, as far as every table
+// is ready for them, and why the next must wait. No event may move the watermark
+// before then, not even one that needs no row.
+func (d *Decoder) tablesReady(records []Record) (ready []Record, wait error) {
+	for _, l := range d.lookups {
+		l.records = records
+		l.noted = false
+		if len(records) == 0 {
+			break
+		}
+		readyFor := func(r *Record) error { return l.Table.ReadyFor(r.Topic, r.Partition, r.Offset) }
+		if readyFor(&records[len(records)-1]) == nil {
+			continue
+		}
+		for i := range records {
+			if err := readyFor(&records[i]); err != nil {
+				records, wait = records[:i], err
+				break
+			}
+		}
+	}
+	return records, wait
 }
 
 // lookUp fills the fields of the event's rows. unfound has the bits of those that have no row.
 func (d *Decoder) lookUp(e *Event) (unfound uint64, bad *Invalid, wait error) {
 	for _, l := range d.lookups {
-		var key, grown []byte
-		var found bool
-		if bad == nil {
-			key, bad = d.keyText(l.on)
+		if bad != nil {
+			l.tree.Clear()
+			l.missed = true
+		} else if bad, wait = d.findRow(l); wait != nil {
+			return 0, nil, wait
 		}
-		if key != nil {
-			if grown, found, wait = l.table.AppendRow(d.arena.Bytes, key); wait != nil {
-				return 0, nil, wait
-			}
+		if l.missed {
+			e.Hints |= LookupMiss
+			unfound |= l.bits
 		}
-		if found {
-			unpackRow(d.arena.Keep(grown), l.fields)
-			continue
-		}
-		l.tree.Clear()
-		e.Hints = e.Hints | LookupMiss
-		unfound = unfound | l.bits
 	}
 	return unfound, bad, nil
 }
 
-// A packed row has, for each field, its kind and these flags, and then whichever
-// of a unit, a binary number and a text it has. Rows are never stored.
-const (
-	packedKind   = 0x0F
-	packedUnit   = 0x10
-	packedBinary = 0x20
-	packedEnum   = 0x40
-)
-
-func packRow(row []byte, fields []*field.Value) []byte {
-	for _, v := range fields {
-		head := len(row)
-		row = append(row, byte(v.Kind))
-		if !v.Present() {
-			continue
-		}
-		if v.Unit != field.Auto {
-			row[head] |= packedUnit
-			row = append(row, byte(v.Unit))
-		}
-		if v.Binary {
-			row[head] |= packedBinary
-			row = binary.AppendVarint(binary.AppendVarint(row, v.Coef), int64(v.Scale))
-			continue
-		}
-		if v.Enum {
-			row[head] |= packedEnum
-			row = binary.AppendVarint(row, v.Coef)
-		}
-		row = append(binary.AppendUvarint(row, uint64(len(v.Text))), v.Text...)
+// findRow fills the fields of one table's row, or makes them missing and sets l.missed.
+func (d *Decoder) findRow(l *lookup) (bad *Invalid, wait error) {
+	l.missed = true
+	l.key, bad, wait = d.soughtKey(l)
+	timed := true
+	if l.Since != nil {
+		l.atMs, timed = d.peekTime()
 	}
-	return row
+	if l.key != nil && timed {
+		wait = d.seek(l, l.key)
+		if l.missed && wait == nil {
+			if other := d.respelled(l); other != nil {
+				wait = d.seek(l, other)
+			}
+		}
+	}
+	if l.missed {
+		l.tree.Clear()
+	}
+	return bad, wait
 }
 
-func unpackRow(row []byte, fields []*field.Value) {
-	in := wire.Reader{Data: row}
-	for _, v := range fields {
-		head := in.Byte()
-		*v = (field.Value{Kind: field.Kind(head & packedKind), Binary: head&packedBinary != 0, Enum: head&packedEnum != 0})
-		if !v.Present() {
-			continue
-		}
-		if head&packedUnit != 0 {
-			v.Unit = field.Unit(in.Byte())
-		}
-		if v.Binary || v.Enum {
-			v.Coef = in.Varint()
-		}
-		if v.Binary {
-			v.Scale = int16(in.Varint())
-		} else {
-			v.Text = in.Sized()
-		}
+func (d *Decoder) soughtKey(l *lookup) (key []byte, bad *Invalid, wait error) {
+	key, bad = d.keyText(l.on)
+	if key == nil || !l.On.IsField() || l.On.Field != KafkaKey.Field {
+		return key, bad, nil
 	}
+	// The table's keys were read in this way too.
+	key, err := d.payload.TypedKey(&l.records[d.place])
+	bad, wait = judge(err)
+	return key, bad, wait
 }
 
-// A RowReader cuts the rows of one table down to the fields that the job names.
-// It serves one goroutine, and what it returns is valid until its next call.
-type RowReader struct {
-	arena   *field.Arena
-	fields  []*field.Value
-	payload payloadReader
-	scanner *jsonscan.Scanner
-	row     []byte
+// peekTime reads the event's time before its turn. What is wrong with it is reported then.
+func (d *Decoder) peekTime() (ms int64, ok bool) {
+	ms, cause := d.times.Read(d.time.get())
+	if cause != "" || d.compiler.Fault != nil {
+		d.compiler.Fault = nil
+		return watermark.None, false
+	}
+	return ms, true
 }
 
-// NewRowReader returns a reader for the table of o.Lookups[lookup]. It takes either records or JSON, not both.
-func NewRowReader(o Options, lookup int) (*RowReader, error) {
-	d, err := NewDecoder(o)
-	if err != nil {
-		return nil, err
+func (d *Decoder) seek(l *lookup, key []byte) (wait error) {
+	grown, found, wait := l.Table.AppendRow(d.arena.Bytes, key, l.atMs)
+	if found {
+		unpackRow(d.arena.Keep(grown), l.fields)
+		l.missed = false
 	}
-	l := d.lookups[lookup]
-	return &RowReader{arena: &d.arena, fields: l.fields, payload: newPayloadReader(&d.options, d.shared, l.tree), scanner: jsonscan.New(l.tree), row: []byte{}}, nil
+	return wait
 }
 
-// Read reads a record of a topic, in the job's format. The row is nil for a
-// tombstone. The error is an *Invalid, or else means that r must be tried again.
-// With an *Invalid, the key is there if it could be read.
-func (t *RowReader) Read(r *Record) (key, row []byte, err error) {
-	t.arena.Bytes = emptied(t.arena.Bytes, maxBatchBytes)
-	if key, err = t.payload.Key(r); err != nil {
-		return nil, nil, err
+// respelled gives the other way in which a table may write the key that was
+// sought, or nil: a number's shortest form, or a UUID's text or bytes.
+func (d *Decoder) respelled(l *lookup) []byte {
+	v := l.on.get()
+	if v.Kind != field.Number {
+		return format.RespellUUID(l.key, &d.arena)
 	}
-	if isTooLarge(r) {
-		return key, nil, tooLarge()
+	number, ok := v.Number()
+	if !ok {
+		return nil
 	}
-	if hasValue, err := t.payload.read(r); err != nil || !hasValue {
-		return key, nil, err
+	shortest := d.arena.Keep(number.AppendJSON(d.arena.Bytes))
+	if bytes.Equal(shortest, l.key) {
+		return nil
 	}
-	t.row = packRow(t.row[:0], t.fields)
-	return key, t.row, nil
-}
-
-// ReadJSON reads a member of a file. The error is an *Invalid.
-func (t *RowReader) ReadJSON(document []byte) (row []byte, err error) {
-	t.arena.Bytes = emptied(t.arena.Bytes, maxBatchBytes)
-	if bad := t.scanner.Document(document); bad != nil {
-		return nil, bad
-	}
-	t.row = packRow(t.row[:0], t.fields)
-	return t.row, nil
+	return shortest
 }

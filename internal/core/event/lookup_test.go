@@ -11,13 +11,21 @@ import (
 // rows is a table, which is not loaded while it is empty.
 type rows map[string]string
 
-func (t rows) AppendRow(dst, key []byte) (out []byte, found bool, err error) {
+func (t rows) ReadyFor(string, int32, int64) error {
 	if len(t) == 0 {
-		return nil, false, errors.New("not loaded")
+		return errors.New("not loaded")
 	}
+	return nil
+}
+
+func (t rows) AppendRow(dst, key []byte, _ int64) (out []byte, found bool, err error) {
 	row, found := t[string(key)]
 	return append(dst, row...), found, nil
 }
+
+func (rows) ExplainMiss([]byte, int64) string { return "" }
+func (rows) NoteMiss([]byte, int64)           {}
+func (rows) LastMiss() string                 { return "" }
 
 func TestLookup(t *testing.T) {
 	ads, teams := rows{}, rows{}

@@ -13,6 +13,7 @@ const (
 	ReasonKey      = "key"
 	ReasonValue    = "value"
 	ReasonFilter   = "filter"
+	ReasonLookup   = "lookup"
 	ReasonTooLarge = "too_large"
 )
 

@@ -201,6 +201,11 @@ func (r *Reader) renderKey(schema *compiled, f *frame) ([]byte, error) {
 		return nil, errNoMessage
 	}
 	document, err := c.Render(payload)
+	if err != nil {
+		return nil, err
+	}
+	r.keyShape = r.lastShape
+	r.keyPayload = payload
 	a := r.target.Tree.Arena
-	return a.Keep(append(a.Bytes, document...)), err
+	return a.Keep(append(a.Bytes, document...)), nil
 }

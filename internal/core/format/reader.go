@@ -43,6 +43,11 @@ type Reader struct {
 	lastShape  shape
 	lastCodec  codec
 
+	// keyShape and keyPayload are those of the last key that was read by a schema.
+	keyShape   shape
+	keyPayload []byte
+	keyParts   map[string]keyPart
+
 	found    [4]frame
 	inflater inflater
 	borrowed bool

@@ -99,7 +99,7 @@ func TestEventsWaitForATableAndNeverSeeAPartOfOne(t *testing.T) {
 	table := NewTable("ad")
 	waits := func(want string) {
 		t.Helper()
-		_, _, err := table.AppendRow(nil, []byte("k"))
+		_, _, err := table.AppendRow(nil, []byte("k"), 0)
 		if _, ok := errors.AsType[*NotLoaded](err); !ok || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a wait for %q", err, want)
 		}
@@ -115,7 +115,7 @@ func TestEventsWaitForATableAndNeverSeeAPartOfOne(t *testing.T) {
 	for range 2 {
 		readers.Go(func() {
 			for range 5000 {
-				if row, found, err := table.AppendRow([]byte("a "), []byte("k")); string(row) != "a row" || !found || err != nil {
+				if row, found, err := table.AppendRow([]byte("a "), []byte("k"), 0); string(row) != "a row" || !found || err != nil {
 					t.Errorf("got %q, %t, %v", row, found, err)
 					return
 				}
@@ -131,7 +131,7 @@ func TestEventsWaitForATableAndNeverSeeAPartOfOne(t *testing.T) {
 	}
 	readers.Wait()
 	buffer, key := make([]byte, 0, 8), []byte("k")
-	if n := testing.AllocsPerRun(10, func() { _, _, _ = table.AppendRow(buffer, key) }); n > 0 {
+	if n := testing.AllocsPerRun(10, func() { _, _, _ = table.AppendRow(buffer, key, 0) }); n > 0 {
 		t.Errorf("%v allocations a look-up", n)
 	}
 	table.Unload("too large")

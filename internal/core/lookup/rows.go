@@ -57,7 +57,8 @@ var seed = maphash.MakeSeed()
 func hashOf(key []byte) uint32 { return uint32(maphash.Bytes(seed, key)) }
 
 // Rows maps keys to rows, which are bytes that it does not read. The zero Rows
-// is empty. It serves one goroutine, until it is handed to a Table.
+// is empty. It is filled by Put or by PutVersion, never both, and serves one
+// goroutine until it is handed to a Table.
 type Rows struct {
 	// KeepDeleted remembers deletions until Sweep, for as long as an older write
 	// of the key may yet come from another partition.
@@ -67,6 +68,11 @@ type Rows struct {
 	entries    keyset.Paged[entry]
 	entryBytes int64
 	deleted    int
+	// mostEntries is how many the index and the list have had to hold, neither of which shrinks.
+	mostEntries int
+	// histories are the versions of a table with since. A key's row is then the number of its own.
+	histories    keyset.Paged[history]
+	historyBytes int64
 	// member is the one member of the first key that was an object of one.
 	member  []byte
 	scratch entry
@@ -76,7 +82,9 @@ type Rows struct {
 func (r *Rows) Len() int { return r.entries.Len() - r.deleted }
 
 // Bytes is the heap that the rows hold.
-func (r *Rows) Bytes() int64 { return r.index.Bytes() + r.entries.Bytes() + r.entryBytes }
+func (r *Rows) Bytes() int64 {
+	return r.index.Bytes() + r.entries.Bytes() + r.entryBytes + r.histories.Bytes() + r.historyBytes
+}
 
 // onlyMember opens a key such as {"id":5}, which is how Debezium and Kafka
 // Connect write a primary key. The name is nil for any other.
@@ -121,13 +129,18 @@ func (r *Rows) Get(key []byte) (row []byte) {
 	return row
 }
 
-// Put copies a key's row, or deletes the key if the row is nil.
-func (r *Rows) Put(key, row []byte, at Stamp) {
+// written is plain for a key that is being written, which may be the first of one member.
+func (r *Rows) written(key []byte) []byte {
 	if r.member == nil {
 		name, _ := onlyMember(key)
 		r.member = bytes.Clone(name)
 	}
-	key = r.plain(key)
+	return r.plain(key)
+}
+
+// Put copies a key's row, or deletes the key if the row is nil.
+func (r *Rows) Put(key, row []byte, at Stamp) {
+	key = r.written(key)
 	hash := hashOf(key)
 	if id, ok := r.find(key, hash); ok {
 		if _, old := r.entries.At(id).row(); !at.replaces(old) {
@@ -143,6 +156,7 @@ func (r *Rows) Put(key, row []byte, at Stamp) {
 	e := slices.Clone(r.scratch)
 	r.index.Insert(hash, r.entries.Append(e))
 	r.count(e, 1)
+	r.mostEntries = max(r.mostEntries, r.entries.Len())
 }
 
 func (r *Rows) count(e entry, sign int) {
@@ -168,21 +182,37 @@ func (r *Rows) remove(id uint32) {
 	r.entries.Truncate(int(lastID))
 }
 
-// Sweep forgets the deletions that were kept, and keeps no more.
+// Sweep ends the loading of rows. It forgets the deletions that were kept, and
+// keeps no more. It also gives back the room of rows that are gone.
 func (r *Rows) Sweep() {
 	r.KeepDeleted = false
-	if r.deleted == 0 {
-		return
+	r.sortHistories()
+	if r.deleted > 0 || r.entries.Len() < r.mostEntries/2 {
+		r.retain(func([]byte) bool { return true })
 	}
-	// New tables, since the old ones never shrink.
+}
+
+// retain moves the rows of the wanted keys into a new index and a new list.
+func (r *Rows) retain(wanted func(key []byte) bool) {
 	old := r.entries
-	*r = Rows{member: r.member}
+	*r = Rows{member: r.member, KeepDeleted: r.KeepDeleted}
 	for id := range uint32(old.Len()) {
 		e := *old.At(id)
-		if row, _ := e.row(); row != nil {
-			key, _ := e.key()
+		key, _ := e.key()
+		row, _ := e.row()
+		if wanted(key) && (row != nil || r.KeepDeleted) {
 			r.index.Insert(hashOf(key), r.entries.Append(e))
 			r.count(e, 1)
 		}
 	}
+	r.mostEntries = r.entries.Len()
+}
+
+// anyKey returns one of the keys of rows that have been swept, or false if there is none.
+func (r *Rows) anyKey() (key []byte, ok bool) {
+	if r.entries.Len() == 0 {
+		return nil, false
+	}
+	key, _ = r.entries.At(0).key()
+	return key, true
 }

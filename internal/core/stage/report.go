@@ -47,7 +47,7 @@ func (s *Stage) describe(i int, in *input) status.Partition {
 	if !s.readsParcels {
 		p.StampedMs = s.pipeline.Watch().StampedMs(i)
 	}
-	if in.blocked != nil {
+	if in.blocked != nil && !lookup.IsRoutine(in.blocked) {
 		_, byTable := errors.AsType[*lookup.NotLoaded](in.blocked)
 		p.Blocked = in.blocked.Error()
 		p.BlockedBySchema = !byTable

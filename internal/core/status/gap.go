@@ -32,5 +32,7 @@ type Hint struct {
 	event.Hint
 	// Of the topic's Events that passed the filter, Count showed it.
 	Count, Events int64
-	Seen          []string // the fields of one that did
+	// RecentShare is the share of about the last minute's events that did.
+	RecentShare float64
+	Seen        []string // the fields of one that did
 }

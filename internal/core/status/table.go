@@ -13,4 +13,6 @@ type Table struct {
 	// Unreadable counts the records of its topic that gave no row, and LastUnreadable says why.
 	Unreadable     int64
 	LastUnreadable string
+	// Warnings are doubts about its source that do not keep it from loading.
+	Warnings []string
 }

@@ -135,17 +135,8 @@ func hinted(job *spec.Spec, hints []status.Hint) (findings []Finding) {
 				continue
 			}
 			f.Reason, f.Advice = events+" had a null key, so they form one group", "set TIDEMARK_KEY_FIELDS to a field to group by, or to none"+fieldsSeen(hint.Seen)
-		case event.LookupMiss:
-			if float64(hint.Count) < nearlyAll*float64(hint.Events) {
-				continue
-			}
-			f.Reason = events + " found no row, so the row's fields are null"
-			f.Advice = "check that the value after `on` in TIDEMARK_LOOKUP is spelt as the table's keys are"
-			if hint.Count == hint.Events && hint.Count >= enough {
-				f.Level = status.Warning
-				f.Cause = status.FieldMissing
-				f.Headline = "The lookup finds no row"
-			}
+		case event.LookupMiss, event.LostToMiss:
+			continue // misses speaks of these.
 		case event.FastClock:
 			f.Headline = "A producer's clock is fast"
 			f.Reason = events + " were ahead of their Kafka timestamp or the wall clock"

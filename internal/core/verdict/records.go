@@ -42,7 +42,7 @@ type fates struct {
 func Sample(job *spec.Spec, tallies []status.Tally, gaps []status.Gap, hints []status.Hint) []Finding {
 	all := status.Sum(tallies...).Outcomes
 	f := fates{job: job, tallies: tallies, gaps: gaps, all: all, total: all}
-	return ranked(slices.Concat(f.invalid(), f.late(), f.filtered(false), f.duplicates(), f.missing(), hinted(job, hints)))
+	return ranked(slices.Concat(f.invalid(), f.late(), f.filtered(false), f.duplicates(), f.missing(), misses(job, hints, true), hinted(job, hints)))
 }
 
 // Losses says what share of a whole run's records is in no result, or nothing if none is missing.
@@ -93,7 +93,7 @@ func (j *judge) records(s *status.Stage) []Finding {
 	}
 	f.early = f.total.Events() < firstEvents && j.age(s.Past.EventsSinceMs) < patienceMs
 	hasState := slices.ContainsFunc(j.Stages, func(s status.Stage) bool { return s.Size.OpenWindows > 0 })
-	return slices.Concat(f.invalid(), f.late(), f.filtered(hasState), f.duplicates(), f.missing(), hinted(j.job, s.Hints))
+	return slices.Concat(f.invalid(), f.late(), f.filtered(hasState), f.duplicates(), f.missing(), misses(j.job, s.Hints, j.job.ShowResults), hinted(j.job, s.Hints))
 }
 
 // placed sums the tallies of this replica's windows, each of which gets a part of every partition from the routers.
@@ -201,6 +201,8 @@ func (f *fates) invalidAdvice(topic string, why *event.Invalid) string {
 		return "check TIDEMARK_AGGREGATES against what the producer writes"
 	case event.ReasonFilter:
 		return "check TIDEMARK_FILTER against what the producer writes"
+	case event.ReasonLookup:
+		return "add the rows to the table, or check that the value after `on` in TIDEMARK_LOOKUP is spelt as the table's keys are; each record's tidemark.error shows its key beside one of the table's"
 	case event.ReasonTooLarge:
 		return "have the producer write smaller records"
 	}

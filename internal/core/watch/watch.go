@@ -20,6 +20,9 @@ const (
 	unusualRun = 10
 )
 
+// ofFiltered are the hints that also count where the filter has dropped the event.
+const ofFiltered = event.ComparedUnlike | event.LostToMiss
+
 // A class is the events of which some fields are asked.
 type class uint8
 
@@ -216,7 +219,7 @@ func (w *Watch) seeFields(in *input, r *event.Record, missing, asked uint64) {
 func (w *Watch) seeHints(t *topic, r *event.Record, hints event.Hint, c class) {
 	for ; hints != 0; hints &= hints - 1 {
 		one := hints & -hints
-		if c != passed && one != event.ComparedUnlike { // what the filter drops cannot be miscounted
+		if c != passed && one&ofFiltered == 0 { // what the filter drops cannot be miscounted
 			continue
 		}
 		at := slices.IndexFunc(t.hints, func(h hint) bool { return h.Hint.Hint == one })
@@ -308,10 +311,11 @@ func (w *Watch) Hints(nowMs int64) (hints []status.Hint) {
 		for i := range t.hints {
 			h := &t.hints[i]
 			h.Events = t.events[passed]
-			if h.Hint.Hint == event.ComparedUnlike {
+			if h.Hint.Hint&ofFiltered != 0 {
 				h.Events = t.events.upTo(timed)
 			}
-			if h.lately.share(nowMs, h.Count, h.Events) > 0 {
+			h.RecentShare = h.lately.share(nowMs, h.Count, h.Events)
+			if h.RecentShare > 0 {
 				hints = append(hints, h.Hint)
 			}
 		}

@@ -2,12 +2,12 @@ package lookup
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
@@ -45,7 +45,7 @@ func (l *loader) watchFile(ctx context.Context, o Options) error {
 				l.logLoaded(o)
 			}
 		}
-		if _, unread := errors.AsType[*fs.PathError](trouble); unread || ctx.Err() != nil {
+		if isUnread(trouble) || ctx.Err() != nil {
 			return trouble
 		}
 		if err := l.note(o, trouble); err != nil || !sleep(ctx, l.all.tick) {
@@ -54,7 +54,16 @@ func (l *loader) watchFile(ctx context.Context, o Options) error {
 	}
 }
 
-// readFile holds one member at a time, so only what is kept of the file must fit in memory.
+// A fileReading gathers the rows of one version of a file.
+type fileReading struct {
+	*loader
+	options Options
+	rows    lookup.Rows
+	// text is the file in UTF-8. Its limit is set anew for each row.
+	text *io.LimitedReader
+}
+
+// readFile holds one row at a time, so only what is kept of the file must fit in memory.
 func (l *loader) readFile(ctx context.Context, o Options) error {
 	defer l.freshBytes.Store(0)
 	file, err := os.Open(l.File)
@@ -62,55 +71,35 @@ func (l *loader) readFile(ctx context.Context, o Options) error {
 		return err
 	}
 	defer file.Close()
-	member := &io.LimitedReader{R: transform.NewReader(file, unicode.BOMOverride(transform.Nop)), N: field.MaxRecordBytes}
-	in := json.NewDecoder(member)
-	broken := func(err error) error {
-		if _, unread := errors.AsType[*fs.PathError](err); unread {
-			return err
-		}
-		if member.N == 0 {
-			return fmt.Errorf("%s has a member of more than the limit of %d MiB, after byte %d", l.File, field.MaxRecordBytes>>20, in.InputOffset())
-		}
-		// The parser's own words would quote the file.
-		return fmt.Errorf(`%s is not one JSON object such as {"KEY": {"FIELD": 1}}: it goes wrong after byte %d`, l.File, in.InputOffset())
+	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	f := &fileReading{loader: l, options: o, text: &io.LimitedReader{R: decoded, N: field.MaxRecordBytes}}
+	switch strings.ToLower(filepath.Ext(l.File)) {
+	case ".csv", ".tsv":
+		err = f.readCSV(ctx)
+	default:
+		err = f.readJSON(ctx)
 	}
-	if opener, err := in.Token(); opener != json.Delim('{') {
-		return broken(err)
+	if err != nil {
+		return err
 	}
-
-	var rows lookup.Rows
-	var document json.RawMessage
-	for in.More() && ctx.Err() == nil {
-		member.N = field.MaxRecordBytes
-		name, err := in.Token()
-		key, isKey := name.(string)
-		if !isKey {
-			return broken(err)
-		}
-		if err := in.Decode(&document); err != nil {
-			return broken(err)
-		}
-		var row []byte
-		if string(document) != "null" {
-			if row, err = l.Packer.ReadJSON(document); err != nil {
-				return fmt.Errorf("the member of %s that ends at byte %d cannot be a row: %w", l.File, in.InputOffset(), err)
-			}
-		}
-		rows.Put([]byte(key), row, lookup.Stamp{})
-		l.freshBytes.Store(rows.Bytes())
-		if err := l.fits(o, rows.Len()); err != nil {
-			return err
-		}
-	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if closer, err := in.Token(); closer != json.Delim('}') {
-		return broken(err)
-	}
-	if _, err := in.Token(); !errors.Is(err, io.EOF) {
-		return broken(err)
-	}
-	l.publish(&rows)
+	l.warn(o, l.Packer.Warnings()...)
+	l.publish(&f.rows)
 	return nil
+}
+
+// put adds the row that the packer has just made.
+func (f *fileReading) put(key, row []byte) error {
+	if f.Dated {
+		f.rows.PutVersion(key, row, f.Packer.SinceMs())
+	} else {
+		f.rows.Put(key, row, lookup.Stamp{})
+	}
+	f.freshBytes.Store(f.rows.Bytes())
+	return f.fits(f.options, f.rows.Len())
+}
+
+// isUnread reports a fault of the disk, rather than of what the file says.
+func isUnread(err error) bool {
+	_, unread := errors.AsType[*fs.PathError](err)
+	return unread
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,14 +27,22 @@ type Packer interface {
 	// Read gives a nil row for a tombstone, and the key even if the value is invalid.
 	Read(r *record.Record) (key, row []byte, err error)
 	ReadJSON(document []byte) (row []byte, err error)
+	// SinceMs dates what was read last, in a dated table.
+	SinceMs() int64
+	// Needs lists the paths that the settings expect every row to have.
+	Needs() []string
+	// Warnings returns those that are new since the last call.
+	Warnings() []string
 }
 
 // A Source is where a table comes from: a Topic, or else a File.
 type Source struct {
 	Name        string
 	Topic, File string
-	Table       *lookup.Table
-	Packer      Packer
+	// Dated is set if every version of a row is kept, and Required if no event may miss one.
+	Dated, Required bool
+	Table           *lookup.Table
+	Packer          Packer
 }
 
 func (s Source) String() string {
@@ -112,7 +121,7 @@ func (t *Tables) Follow(ctx context.Context, o Options) error {
 	return group.Wait()
 }
 
-// Changed returns a channel that is closed when a table has next been loaded.
+// Changed returns a channel that is closed when records that wait for a table should next be tried again.
 func (t *Tables) Changed() <-chan struct{} {
 	if t == nil {
 		return nil
@@ -135,7 +144,7 @@ func (t *Tables) Status() (tables []status.Table) {
 		l.mu.Lock()
 		tables = append(tables, status.Table{
 			Name: l.Name, Source: l.String(), Loaded: loaded, Rows: int64(rows), Bytes: l.bytes(),
-			Trouble: l.trouble, Unreadable: l.unreadable, LastUnreadable: l.lastUnreadable,
+			Warnings: l.warnings, Trouble: l.trouble, Unreadable: l.unreadable, LastUnreadable: l.lastUnreadable,
 		})
 		l.mu.Unlock()
 	}
@@ -149,11 +158,14 @@ type loader struct {
 	// freshBytes is the size of rows that are being read, and are not yet the table's.
 	freshBytes atomic.Int64
 	troubledAt time.Time
+	// gate is nil unless a required topic is being followed.
+	gate *lookup.Gate
 
 	mu             sync.Mutex
 	trouble        string
 	unreadable     int64
 	lastUnreadable string
+	warnings       []string
 }
 
 // bytes counts the larger of the old rows and the fresh ones. They are both
@@ -170,7 +182,30 @@ func (l *loader) fits(o Options, rows int) error {
 	if o.LimitBytes == 0 || l.all.Bytes() <= o.LimitBytes {
 		return nil
 	}
-	return fmt.Errorf("%w, %d bytes, which was reached at %d rows of %s; raise that, or name fewer of its fields", errTooLarge, o.LimitBytes, rows, l)
+	return l.tooLarge(o, rows)
+}
+
+func (l *loader) tooLarge(o Options, rows int) error {
+	advice := "raise that, or name fewer of its fields"
+	if l.Topic != "" && !l.Dated {
+		advice += "; if the topic still holds rows that were deleted, have it compacted"
+	}
+	return fmt.Errorf("%w, %d bytes, which was reached at %d rows of %s; %s", errTooLarge, o.LimitBytes, rows, l, advice)
+}
+
+// maxWarnings bounds those that a table keeps. Later ones take the place of the oldest.
+const maxWarnings = 16
+
+// warn logs each sentence that is new, and keeps it for Status. None may quote a key or a row.
+func (l *loader) warn(o Options, sentences ...string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, sentence := range sentences {
+		if !slices.Contains(l.warnings, sentence) {
+			o.Log.Warn(sentence, "table", l.Name, "source", l.String())
+			l.warnings = append(l.warnings[max(len(l.warnings)+1-maxWarnings, 0):], sentence)
+		}
+	}
 }
 
 // read loads the table. If it follows, it returns only when it must start over.
@@ -185,21 +220,30 @@ func (l *loader) read(ctx context.Context, o Options, follow bool) error {
 	return l.readFile(ctx, o)
 }
 
-// ticksAfterOverflow is the wait before a table that did not fit is read again.
+// ticksAfterOverflow is the longest wait before a table that did not fit is read again.
 const ticksAfterOverflow = 60
 
 func (l *loader) follow(ctx context.Context, o Options) error {
+	if l.Required && l.Topic != "" {
+		l.gate = lookup.NewGate()
+		l.Table.Guard(l.gate)
+	}
+	rest := l.all.tick
 	for {
 		err := l.read(ctx, o, true)
 		if ctx.Err() != nil {
 			return nil
 		}
+		if l.gate != nil {
+			l.gate.Overdue.Store(true)
+		}
 		if gaveUp := l.note(o, err); gaveUp != nil {
 			return gaveUp
 		}
-		rest := l.all.tick
 		if errors.Is(err, errTooLarge) {
-			rest *= ticksAfterOverflow
+			rest = min(2*rest, ticksAfterOverflow*l.all.tick)
+		} else {
+			rest = l.all.tick
 		}
 		if !sleep(ctx, rest) {
 			return nil
@@ -243,8 +287,12 @@ func (l *loader) publish(rows *lookup.Rows) {
 	l.mu.Lock()
 	l.trouble = ""
 	l.mu.Unlock()
+	l.all.wake()
+}
+
+func (t *Tables) wake() {
 	next := make(chan struct{})
-	close(*l.all.changed.Swap(&next))
+	close(*t.changed.Swap(&next))
 }
 
 func (l *loader) logLoaded(o Options) {

@@ -39,6 +39,10 @@ func (v *verbatim) Read(r *record.Record) (key, row []byte, err error) {
 
 func (*verbatim) ReadJSON(document []byte) ([]byte, error) { return document, nil }
 
+func (*verbatim) SinceMs() int64     { return 0 }
+func (*verbatim) Needs() []string    { return nil }
+func (*verbatim) Warnings() []string { return nil }
+
 // A rig is one table.
 type rig struct {
 	*Tables
@@ -79,7 +83,7 @@ func (r *rig) must(err error) {
 // show gives the rows of the keys a, b and c, and then any trouble.
 func (r *rig) show() (shown string) {
 	for _, key := range "abc" {
-		row, found, err := r.table.AppendRow(nil, []byte{byte(key)})
+		row, found, err := r.table.AppendRow(nil, []byte{byte(key)}, 0)
 		if err != nil {
 			return err.Error()
 		}

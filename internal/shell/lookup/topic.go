@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,9 +36,13 @@ type reading struct {
 	partitions []*consumer.Partition
 	run        []consumer.Entry
 
-	// fresh takes the rows until every partition has reached its end, and is nil after.
-	fresh *lookup.Rows
-	ends  []int64
+	// fresh takes the rows until the last pass has reached the ends, and is nil after.
+	fresh *lookup.Passes
+	// spans are what a pass reads of each partition. again is set if an earlier pass has read them.
+	spans []kafka.Range
+	again bool
+	// proof is the round of the gate that is under way, or nil.
+	proof *proof
 	// What the registry and the last survey have against going on.
 	noSchema, noAnswer error
 }
@@ -48,11 +53,11 @@ func (l *loader) readTopic(ctx context.Context, o Options, follow bool) error {
 		return err
 	}
 	defer client.Close()
-	r := &reading{loader: l, options: o, client: client, consumer: consumer.NewMemory(fetchBytes).NewConsumer(client)}
-	defer r.consumer.Close()
+	r := &reading{loader: l, options: o, client: client}
 	if err := r.start(ctx); err != nil {
 		return err
 	}
+	defer func() { r.consumer.Close() }()
 
 	ticker := time.NewTicker(l.all.tick)
 	defer ticker.Stop()
@@ -61,14 +66,19 @@ func (l *loader) readTopic(ctx context.Context, o Options, follow bool) error {
 		if err != nil {
 			return err
 		}
-		if r.fresh != nil && r.behind() == nil {
-			l.publish(r.fresh)
-			r.fresh = nil
-			if !follow {
+		if r.fresh != nil && r.hasRead(r.spans) {
+			if err := r.endPass(); err != nil {
+				return err
+			}
+			if r.fresh == nil && !follow {
 				return nil
 			}
-			l.logLoaded(o)
+			if r.fresh == nil {
+				l.logLoaded(o)
+			}
+			continue
 		}
+		r.openGate()
 		ready := r.consumer.Ready()
 		if busy {
 			ready = atOnce
@@ -78,9 +88,15 @@ func (l *loader) readTopic(ctx context.Context, o Options, follow bool) error {
 			return ctx.Err()
 		case <-ready:
 			continue
+		case <-r.knocked():
+			if err := r.beginProof(ctx); err != nil {
+				return err
+			}
+			continue
 		case <-ticker.C:
 		}
 		ticks++
+		r.checkGate()
 		if ticks%ticksPerSurvey == 0 && r.fresh == nil {
 			if err := r.survey(ctx); err != nil {
 				return err
@@ -111,20 +127,54 @@ func (r *reading) start(ctx context.Context) error {
 	if topic.Partitions == 0 {
 		return fmt.Errorf("the topic %s does not exist: create it, or correct TIDEMARK_LOOKUP", r.Topic)
 	}
-	ranges, err := kafka.Ranges(ctx, r.client, r.Topic, topic, kafka.LogStart, kafka.LogEnd)
+	r.spans, err = kafka.Ranges(ctx, r.client, r.Topic, topic, kafka.LogStart, kafka.LogEnd)
 	if err != nil {
 		return err
 	}
-	if strings.Contains(topic.CleanupPolicy, "delete") {
-		r.options.Log.Warn("the topic of a LOOKUP table is not only compacted, so rows that its retention removes are missing after a restart; give it cleanup.policy=compact",
-			"table", r.Name, "topic", r.Topic)
-	}
-	for _, span := range ranges {
-		r.add(span.Source, span.From)
-		r.ends = append(r.ends, span.To)
-	}
+	r.judgePolicy(topic.CleanupPolicy)
 	r.topicID = topic.ID
-	r.fresh = &lookup.Rows{KeepDeleted: len(ranges) > 1}
+	r.fresh = lookup.NewPasses(len(r.spans) > 1)
+	r.beginPass()
+	return nil
+}
+
+func (r *reading) judgePolicy(policy string) {
+	switch {
+	case r.Dated && strings.Contains(policy, "compact"):
+		r.warn(r.options, "the topic of a LOOKUP table with since is compacted, and compaction erases its history: after a restart, older events find no row. "+
+			"Give it cleanup.policy=delete and retention.ms=-1")
+	case !r.Dated && strings.Contains(policy, "delete"):
+		r.warn(r.options, "the topic of a LOOKUP table is not only compacted, so rows that its retention removes are missing after a restart; give it cleanup.policy=compact")
+	case r.Dated && slices.ContainsFunc(r.spans, func(span kafka.Range) bool { return span.From > 0 }):
+		r.warn(r.options, "the topic of a LOOKUP table with since has lost its oldest records, and with them versions of its rows; give it retention.ms=-1, and write them again")
+	}
+}
+
+func (r *reading) beginPass() {
+	r.consumer = consumer.NewMemory(fetchBytes).NewConsumer(r.client)
+	r.partitions = nil
+	for _, span := range r.spans {
+		r.add(span.Source, span.From)
+	}
+}
+
+// endPass begins the next one, or else publishes the rows.
+func (r *reading) endPass() error {
+	if !r.fresh.Next() {
+		r.publish(&r.fresh.Rows)
+		r.fresh = nil
+		return nil
+	}
+	if r.fresh.LeastBytes() > r.options.LimitBytes {
+		return r.overflow(r.tooLarge(r.options, r.fresh.Len()))
+	}
+	// The keys of later passes must become as new as those that are loaded.
+	for i, p := range r.partitions {
+		r.spans[i].To = p.Position().Offset
+	}
+	r.again = true
+	r.consumer.Close()
+	r.beginPass()
 	return nil
 }
 
@@ -151,24 +201,40 @@ func (r *reading) survey(ctx context.Context) error {
 	return nil
 }
 
-// behind returns a partition that has not reached the end that it had at the start, or nil.
-func (r *reading) behind() *consumer.Partition {
-	for i, end := range r.ends {
-		if p := r.partitions[i]; p.Position().Offset < end {
-			return p
+// hasRead reports whether every partition has reached the end of its span.
+func (r *reading) hasRead(spans []kafka.Range) bool {
+	for i, span := range spans {
+		if r.partitions[i].Position().Offset < span.To {
+			return false
 		}
 	}
-	return nil
+	return true
+}
+
+// awaited returns the spans that events wait for, if any.
+func (r *reading) awaited() []kafka.Range {
+	switch {
+	case r.fresh != nil:
+		return r.spans
+	case r.proof != nil:
+		return r.proof.table
+	default:
+		return nil
+	}
 }
 
 // trouble returns what keeps rows from coming, though waiting may cure it.
 func (r *reading) trouble() error {
+	awaited := r.awaited()
 	for i, p := range r.partitions {
 		facts := p.Facts()
 		if facts.Trouble != nil {
 			return fmt.Errorf("reading %s: %w", r.Topic, facts.Trouble)
 		}
-		if at := p.Position().Offset; r.fresh != nil && at < r.ends[i] && at >= facts.StableOffset && at < facts.HighWatermark {
+		at := p.Position().Offset
+		short := i < len(awaited) && at < awaited[i].To
+		hidden := at >= facts.StableOffset && at < facts.HighWatermark
+		if short && hidden {
 			return fmt.Errorf("an open transaction hides the end of %s partition %d, until its producer ends it or it times out", r.Topic, p.Partition)
 		}
 	}
@@ -189,8 +255,9 @@ func (r *reading) round(ctx context.Context) (busy bool, err error) {
 		}
 		p.Skip(len(r.run))
 		if len(r.run) > 0 {
-			busy, err = true, r.keepWithinLimit()
-			if err != nil {
+			busy = true
+			r.warn(r.options, r.Packer.Warnings()...)
+			if err := r.keepWithinLimit(); err != nil {
 				return false, err
 			}
 		}
@@ -206,19 +273,40 @@ func (r *reading) take(record *consumer.Entry) error {
 	if err != nil && field.AsInvalid(err) == nil {
 		return err
 	}
-	if err != nil || key == nil {
-		// The key's older row is no longer true, so it goes too.
-		row = nil
+	readBefore := r.fresh != nil && r.again && record.Offset < r.spans[record.Partition].To
+	if (err != nil || key == nil) && !readBefore {
 		r.countUnreadable(record, cmp.Or(err, errNoKey))
 	}
-	switch at := (lookup.Stamp{Partition: record.Partition, TimestampMs: record.TimestampMs}); {
+	switch {
 	case key == nil:
-	case r.fresh != nil:
-		r.fresh.Put(key, row, at)
+	case r.Dated && err != nil:
+		// Its date is unknown. To end the row instead would also void a correction that is dated earlier.
+	case r.Dated:
+		r.putVersion(key, row)
+	case err != nil:
+		// The key's older row is no longer true, so it goes too.
+		r.put(key, nil, record, readBefore)
 	default:
-		r.Table.Put(key, row, at)
+		r.put(key, row, record, readBefore)
 	}
 	return nil
+}
+
+func (r *reading) putVersion(key, row []byte) {
+	if r.fresh != nil {
+		r.fresh.PutVersion(key, row, r.Packer.SinceMs())
+	} else {
+		r.Table.PutVersion(key, row, r.Packer.SinceMs())
+	}
+}
+
+func (r *reading) put(key, row []byte, from *consumer.Entry, readBefore bool) {
+	at := lookup.Stamp{Partition: from.Partition, TimestampMs: from.TimestampMs}
+	if r.fresh == nil {
+		r.Table.Put(key, row, at)
+	} else if r.fresh.Wants(key, readBefore) {
+		r.fresh.Put(key, row, at)
+	}
 }
 
 func (r *reading) countUnreadable(record *consumer.Entry, why error) {
@@ -231,19 +319,33 @@ func (r *reading) countUnreadable(record *consumer.Entry, why error) {
 	}
 }
 
-// keepWithinLimit unloads a table that has outgrown the limit. Events then wait,
-// since rows that no longer follow the topic would give wrong results for good.
+// keepWithinLimit fails for a table that has outgrown the limit. While the log's
+// past is read, it first makes room, since the rows may well be fewer in the end.
 func (r *reading) keepWithinLimit() error {
-	rows, _, _ := r.Table.Size()
-	if r.fresh != nil {
-		r.freshBytes.Store(r.fresh.Bytes())
-		if r.fits(r.options, rows) != nil {
-			r.fresh.Sweep()
-			r.freshBytes.Store(r.fresh.Bytes())
-		}
-		rows = r.fresh.Len()
+	if r.fresh == nil {
+		rows, _, _ := r.Table.Size()
+		return r.overflow(r.fits(r.options, rows))
 	}
-	err := r.fits(r.options, rows)
+	if r.freshFits() == nil {
+		return nil
+	}
+	r.fresh.Sweep()
+	for r.freshFits() != nil {
+		if !r.fresh.Narrow() {
+			return r.overflow(r.freshFits())
+		}
+	}
+	return nil
+}
+
+func (r *reading) freshFits() error {
+	r.freshBytes.Store(r.fresh.Bytes())
+	return r.fits(r.options, r.fresh.Len())
+}
+
+// overflow unloads the table if there is an error. Events then wait, since rows
+// that no longer follow the topic would give wrong results for good.
+func (r *reading) overflow(err error) error {
 	if err != nil {
 		r.Table.Unload(err.Error())
 	}

@@ -19,7 +19,7 @@ var (
 	partitionStates = []status.PartitionState{status.PartitionActive, status.PartitionIdle, status.PartitionPaused}
 	invalidReasons  = []string{
 		event.ReasonDecode, event.ReasonTime, event.ReasonFuture, event.ReasonKey,
-		event.ReasonValue, event.ReasonFilter, event.ReasonTooLarge,
+		event.ReasonValue, event.ReasonFilter, event.ReasonLookup, event.ReasonTooLarge,
 	}
 	holdCauses = []status.Cause{
 		status.Flowing, status.NoEventYet, status.Backlog, status.OldTimestamps, status.OpenTransaction,

@@ -101,6 +101,8 @@ type Checkpoint struct {
 	NewestMs *int64 `json:"newest_ms,omitempty"`
 	// Evidence is what each topic's records have shown of their framing.
 	Evidence map[string]uint16 `json:"evidence,omitempty"`
+	// Shares are those of the fields that the settings name. They decide no result.
+	Shares []FieldShare `json:"shares,omitempty"`
 	// FinishedAtMs is the wall time at which STOP_AT=end read all its input, or 0.
 	FinishedAtMs int64 `json:"finished_at_ms,omitempty"`
 

@@ -23,12 +23,10 @@ const (
 )
 
 const (
-	// A field that enough events had, and then as many lack, is gone.
+	// Once enough events have found no row, and none has found one, that is no chance.
 	enough = 10
-	// A field that the first usual events all had is missed even with nothing in its place.
-	usual = 50
-	// After so many events that all had a field, even some without it are news.
-	established = 1000
+	// A field that under commonShare of the events have may well come and go.
+	commonShare = 0.1
 	namesShown  = 20
 )
 
@@ -47,44 +45,77 @@ var consequences = map[string]string{
 // of a rare field or of a field of one topic only, is a finding of level OK.
 func (f *fates) missing() (findings []Finding) {
 	for _, gap := range f.gaps {
-		if gap.Setting == timeField { // its invalid records speak for it
-			continue
-		}
-		topic := topicName(gap.Topic)
-		_, likeness := nearest(gap.Field, gap.Instead)
-		identifies := gap.Setting == keyFields || gap.Setting == dedupBy || gap.Setting == lookup
-		// A part of a name is too little to go by where a field may be missing by design.
-		misspelt := gap.Respelled(gap.Seen) != "" || likeness == misspelling || likeness == partOfName && !gap.Optional && (identifies || !gap.Elsewhere)
-
-		var reason string
-		var wrong bool
-		switch {
-		case gap.Missing == gap.Events:
-			reason = fmt.Sprintf("%s of %s so far lacked the field %s", share(gap.Missing, gap.Events, "event"), topic, gap.Field)
-			needed := identifies || gap.Setting == unnest || gap.Setting == aggregates && gap.Alone && !f.early
-			// The name that was meant may stand in another setting too.
-			_, toAny := nearest(gap.Field, gap.Seen)
-			wrong = misspelt || (needed || toAny == misspelling && !f.early) && !gap.Optional && !gap.Elsewhere
-		case gap.Lost >= enough && gap.Events-gap.Missing >= enough:
-			reason = fmt.Sprintf("the latest %d events of %s lack the field %s, which earlier ones had", gap.Lost, topic, gap.Field)
-			wrong = len(gap.Instead) > 0 || identifies || gap.Before >= usual && !gap.Optional
-		case gap.RecentShare > tolerated && (likeness == misspelling || likeness == partOfName && identifies && !gap.Optional || gap.Before >= established && len(gap.Instead) == 1):
-			reason = fmt.Sprintf("%s of %s, lately on partition %d, lacked the field %s", share(gap.Missing, gap.Events, "event"), topic, gap.Partition, gap.Field)
-			wrong = true
-		default:
+		reason, wrong := f.judgeGap(gap)
+		if reason == "" {
 			continue
 		}
 		if consequence := consequences[gap.Setting]; consequence != "" {
 			reason += ", " + consequence
 		}
 		advice := "check " + setting(gap.Setting) + suggestion(gap)
-		if !wrong {
+		if gap.Fallen {
+			advice = "check the producers and " + setting(gap.Setting) + suggestion(gap)
+		}
+		if wrong {
+			advice += f.afterChanging(gap.Setting)
+		} else {
 			advice = "unless that is meant, " + advice
 		}
-		findings = append(findings, find(levelIf(wrong, status.Warning, status.OK), status.FieldMissing,
-			fmt.Sprintf("The field %s is missing in %s", gap.Field, topic), reason, advice).about(gap.Topic+" "+gap.Field))
+		headline := fmt.Sprintf("The field %s is missing in %s", gap.Field, topicName(gap.Topic))
+		finding := find(levelIf(wrong, status.Warning, status.OK), status.FieldMissing, headline, reason, advice)
+		findings = append(findings, finding.about(gap.Topic+" "+gap.Field))
 	}
 	return findings
+}
+
+// judgeGap has three rules: the field's share has fallen, it has never occurred,
+// or records have a name like it in its place. The reason is empty if none applies.
+func (f *fates) judgeGap(gap status.Gap) (reason string, wrong bool) {
+	if gap.Setting == timeField {
+		return "", false // Its invalid records speak for it.
+	}
+	topic := topicName(gap.Topic)
+	identifies := gap.Setting == keyFields || gap.Setting == dedupBy || gap.Setting == lookup
+	_, likeness := nearest(gap.Field, gap.Instead)
+	// A part of a name is too little to go by where a field may be missing by design.
+	isPart := likeness == partOfName && !gap.Optional
+	hasNamesake := likeness == misspelling || isPart && identifies
+
+	switch {
+	case f.hasFallen(gap):
+		reason = fmt.Sprintf("%s of the events of %s usually have the field %s, but of late only %s do: %s lack it",
+			percent(gap.Usual.Ratio()), topic, gap.Field, percent(gap.Today.Ratio()), share(gap.Today.Lacked(), gap.Today.Events, "event"))
+		expected := gap.Usual.Ratio() >= commonShare && (!gap.Optional || len(gap.Instead) > 0)
+		return reason, expected || hasNamesake
+
+	case gap.Missing == gap.Events && gap.Events > 0:
+		reason = fmt.Sprintf("%s of %s so far lacked the field %s", share(gap.Missing, gap.Events, "event"), topic, gap.Field)
+		misspelt := hasNamesake || isPart && !gap.Elsewhere || gap.Respelled(gap.Seen) != ""
+		// The name that was meant may stand in another setting too.
+		_, toAny := nearest(gap.Field, gap.Seen)
+		isOnlyValue := gap.Setting == aggregates && gap.Alone
+		needed := identifies || gap.Setting == unnest || (isOnlyValue || toAny == misspelling) && !f.early
+		return reason, misspelt || needed && !gap.Optional && !gap.Elsewhere
+
+	case hasNamesake && gap.RecentShare > tolerated:
+		return fmt.Sprintf("%s of %s, lately on partition %d, lacked the field %s", share(gap.Missing, gap.Events, "event"), topic, gap.Partition, gap.Field), true
+	}
+	return "", false
+}
+
+// hasFallen gives a field that only some events have time to come back, since producers send in bursts.
+func (f *fates) hasFallen(gap status.Gap) bool {
+	alwaysThere := gap.Usual.Ratio() >= 1-tolerated
+	return gap.Fallen && (alwaysThere || !f.written || f.nowMs-gap.FellAtMs >= patienceMs)
+}
+
+// afterChanging ends the advice to change a setting, where a running job would refuse a plain restart.
+func (f *fates) afterChanging(name string) string {
+	givesMeaning := name == timeField || name == keyFields || name == unnest
+	if !f.written || !givesMeaning {
+		return ""
+	}
+	return "; " + rebuildAfterChange
 }
 
 // suggestion continues a sentence with what the records have in place of a field.
@@ -123,45 +154,46 @@ func list(names []string) string {
 }
 
 // hinted words the signs of wrong settings that the decoder saw. Most may be meant.
-func hinted(job *spec.Spec, hints []status.Hint) (findings []Finding) {
+func (f *fates) hinted(hints []status.Hint) (findings []Finding) {
 	for _, hint := range hints {
 		topic := topicName(hint.Topic)
 		events := share(hint.Count, hint.Events, "event") + " of " + topic + " so far"
-		f := find(status.OK, status.Flowing, "A setting may be wrong", "the settings may misread "+events, hint.Advice())
+		finding := find(status.OK, status.Flowing, "A setting may be wrong", "the settings may misread "+events, hint.Advice())
 		switch hint.Hint {
 		case event.NullKey:
 			// Where a field of the payload is missing, its gap says more.
-			if hint.Count < hint.Events || wants(job, func(w event.Wanted) bool { return w.Setting == keyFields && w.Field != event.KafkaKey.String() }) {
+			if hint.Count < hint.Events || wants(f.job, func(w event.Wanted) bool { return w.Setting == keyFields && w.Field != event.KafkaKey.String() }) {
 				continue
 			}
-			f.Reason, f.Advice = events+" had a null key, so they form one group", "set TIDEMARK_KEY_FIELDS to a field to group by, or to none"+fieldsSeen(hint.Seen)
+			finding.Reason = events + " had a null key, so they form one group"
+			finding.Advice = "set TIDEMARK_KEY_FIELDS to a field to group by, or to none" + fieldsSeen(hint.Seen) + f.afterChanging(keyFields)
 		case event.LookupMiss, event.LostToMiss:
 			continue // misses speaks of these.
 		case event.FastClock:
-			f.Headline = "A producer's clock is fast"
-			f.Reason = events + " were ahead of their Kafka timestamp or the wall clock"
+			finding.Headline = "A producer's clock is fast"
+			finding.Reason = events + " were ahead of their Kafka timestamp or the wall clock"
 		case event.Revision:
-			if slices.ContainsFunc(job.Columns, addsUp) {
-				f.Level = status.Warning
-				f.Headline = "Revisions of a result are added up"
+			if slices.ContainsFunc(f.job.Columns, addsUp) {
+				finding.Level = status.Warning
+				finding.Headline = "Revisions of a result are added up"
 			}
 		case event.Changelog:
 			// Whoever reads the old row or the operation knows what a changelog is.
 			knows := func(w event.Wanted) bool {
 				return w.Setting != filter && (strings.HasSuffix(w.Field, "op") || strings.HasPrefix(w.Field, "before."))
 			}
-			if slices.ContainsFunc(job.Columns, addsUp) && !wants(job, knows) {
-				f.Level = status.Warning
-				f.Headline = "Updates of a row are added up"
+			if slices.ContainsFunc(f.job.Columns, addsUp) && !wants(f.job, knows) {
+				finding.Level = status.Warning
+				finding.Headline = "Updates of a row are added up"
 			}
 		case event.FirstOfMany:
 			// Elements that have times of their own are events.
-			if wants(job, func(w event.Wanted) bool { return w.Setting == timeField && strings.Contains("."+w.Field, ".0.") }) {
-				f.Level = status.Warning
-				f.Headline = "Only the first event of each record is read"
+			if wants(f.job, func(w event.Wanted) bool { return w.Setting == timeField && strings.Contains("."+w.Field, ".0.") }) {
+				finding.Level = status.Warning
+				finding.Headline = "Only the first event of each record is read"
 			}
 		}
-		findings = append(findings, f.about(fmt.Sprint(hint.Topic, " hint ", uint64(hint.Hint))))
+		findings = append(findings, finding.about(fmt.Sprint(hint.Topic, " hint ", uint64(hint.Hint))))
 	}
 	return findings
 }

@@ -56,8 +56,8 @@ func TestAFieldThatIsRenamedLater(t *testing.T) {
 	j.pass(15, j.steady(0, 0, `"amount":1`), j.steady(1, 0, `"amount":1`))
 	j.never("warning")
 	j.pass(12, j.steady(0, 0, `"amount":1`), j.steady(1, 0, `"price":1`))
-	j.expect("warning field_missing", "lack the field amount, which earlier ones had", "have price instead")
-	j.pass(1, j.steady(0, 0, `"amount":1`), j.steady(1, 0, `"amount":1`))
+	j.expect("warning field_missing", "100% of the events of topic events usually have the field amount", "of late only 48% do", "have price instead")
+	j.pass(60, j.steady(0, 0, `"amount":1`), j.steady(1, 0, `"amount":1`))
 	j.expect("ok flowing")
 }
 
@@ -65,7 +65,7 @@ func TestAFieldThatIsDropped(t *testing.T) {
 	j := newJob(t, 1, "AGGREGATES=sum(amount)")
 	j.pass(60, j.steady(0, 0, `"amount":1`))
 	j.pass(12, j.steady(0, 0))
-	j.expect("warning field_missing", "lack the field amount, which earlier ones had")
+	j.expect("warning field_missing", "usually have the field amount", "all 12 events lack it")
 }
 
 func TestTheOnlyValueMayBeRare(t *testing.T) {
@@ -145,4 +145,75 @@ func TestSignsOfMisreadRecords(t *testing.T) {
 		j.expect(c.want)
 		j.mentions(j.findings(), c.word)
 	}
+}
+
+// batch is a producer of some events a second.
+func batch(j *job, events int, members ...string) func() {
+	return func() {
+		for range events {
+			j.send(0, 0, members...)
+		}
+	}
+}
+
+func TestHalfOfTheEventsRenameAField(t *testing.T) {
+	for _, renamed := range []string{`"total":1`, `"total":1,"currency":"EUR"`, `"Amount":1`} {
+		j := newJob(t, 1, "AGGREGATES=count, sum(amount * qty) as revenue")
+		good := j.steady(0, 0, `"amount":1,"qty":2`)
+		bad := j.steady(0, 0, renamed, `"qty":2`)
+		j.pass(1, batch(j, 339, `"amount":1,"qty":2`))
+		j.pass(4, good, bad, good, bad, good, bad)
+		j.expect("warning field_missing", "100% of the events", "field amount", "12 of 23 events")
+		clear(j.verdicts)
+		j.pass(300, good, bad)
+		j.never("ok")
+	}
+}
+
+func TestAFieldThatIsRenamedRestoredAndRenamedAgain(t *testing.T) {
+	j := newJob(t, 1, "AGGREGATES=count, sum(amount), sum(qty)")
+	for range 3 {
+		j.pass(65, batch(j, 5, `"amount":1,"qty":2`))
+		j.expect("ok flowing")
+		j.pass(3, batch(j, 5, `"total":1,"qty":2`))
+		j.expect("warning field_missing", "field amount", "have total instead")
+		j.pass(100, batch(j, 5, `"total":1,"qty":2`))
+		j.expect("warning field_missing", "of late only 0% do")
+	}
+}
+
+func TestAFieldOfSomeEventsIsRenamed(t *testing.T) {
+	j := newJob(t, 1, "AGGREGATES=count, sum(amount), sum(qty)")
+	// The producers' bursts take turns, so the share swings between all and none.
+	for range 20 {
+		j.pass(4, batch(j, 20, `"qty":1`))
+		j.pass(2, batch(j, 20, `"amount":1,"qty":1`))
+	}
+	j.never("warning")
+	j.pass(30, batch(j, 20, `"qty":1`), batch(j, 10, `"total":1,"qty":1`))
+	j.expect("warning field_missing", "field amount", "of late only 0% do")
+}
+
+func TestFieldsThatComeAndGoByDesign(t *testing.T) {
+	t.Run("a partition has another kind of event", func(t *testing.T) {
+		j := newJob(t, 2, "AGGREGATES=count, sum(amount), sum(qty)")
+		j.pass(20, batch(j, 20, `"amount":1,"qty":1`))
+		j.pass(40, j.steady(0, 0, `"amount":1,"qty":1`), j.steady(1, 0, `"qty":1`))
+		j.never("warning")
+	})
+	t.Run("it occurs only in an incident", func(t *testing.T) {
+		j := newJob(t, 1, "AGGREGATES=sum(qty), distinct(error)")
+		j.pass(60, batch(j, 20, `"qty":1`))
+		j.pass(3, batch(j, 20, `"qty":1,"error":"timeout"`))
+		j.pass(120, batch(j, 20, `"qty":1`))
+		j.never("warning")
+	})
+}
+
+func TestTwoRecordsWithoutATimeStayNamed(t *testing.T) {
+	j := newJob(t, 1, "TIME_FIELD=tss")
+	j.send(0, 0)
+	j.send(0, 0)
+	j.pass(180)
+	j.expect("failing invalid_records", "all 2 records", "the nearest field seen is ts", "tidemark rebuild --yes")
 }

@@ -205,7 +205,7 @@ func (h *holder) fullyRead() *status.Hold {
 	case known && delayMs > longMs && h.farBehind(delayMs):
 		level := levelIf(!silent && h.getsNowhere(delayMs), status.Warning, status.OK)
 		return h.say(level, status.OldTimestamps, "it is fully read, but its timestamps are old: its events arrive "+span(delayMs)+" behind the wall clock",
-			"that is as it should be if history is being replayed; if this is live traffic, correct the producers' clocks, TIDEMARK_TIME_FIELD, TIDEMARK_TIME_FORMAT or TIDEMARK_INPUT_TIME_ZONE")
+			"that is as it should be if history is being replayed; if this is live traffic, correct the producers' clocks, TIDEMARK_TIME_FIELD, TIDEMARK_TIME_FORMAT or TIDEMARK_INPUT_TIME_ZONE; "+rebuildAfterChange)
 	}
 	return h.say(status.OK, status.Flowing, "it is the slowest partition, and keeping up", "a lower TIDEMARK_MAX_OUT_OF_ORDERNESS fires windows sooner")
 }

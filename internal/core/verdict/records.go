@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/format"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/status"
+	"github.com/tidemark-stream/tidemark/watermark"
 )
 
 const (
@@ -33,6 +34,10 @@ type fates struct {
 	tolerated  float64
 	// written is set where late and invalid records go to their topics.
 	written bool
+	// nowMs is the wall time, where written is set.
+	nowMs int64
+	// partial is set where tallies has only that part of each partition which was routed to this replica.
+	partial bool
 	// early is set while what has not occurred may merely be rare.
 	early bool
 }
@@ -42,7 +47,7 @@ type fates struct {
 func Sample(job *spec.Spec, tallies []status.Tally, gaps []status.Gap, hints []status.Hint) []Finding {
 	all := status.Sum(tallies...).Outcomes
 	f := fates{job: job, tallies: tallies, gaps: gaps, all: all, total: all}
-	return ranked(slices.Concat(f.invalid(), f.late(), f.filtered(false), f.duplicates(), f.missing(), misses(job, hints, true), hinted(job, hints)))
+	return ranked(slices.Concat(f.invalid(), f.late(), f.filtered(false), f.duplicates(), f.missing(), misses(job, hints, true), f.hinted(hints)))
 }
 
 // Losses says what share of a whole run's records is in no result, or nothing if none is missing.
@@ -78,22 +83,25 @@ func (j *judge) sum(of func(status.Summary) status.Outcomes) (sum status.Outcome
 }
 
 func (j *judge) records(s *status.Stage) []Finding {
-	f := fates{job: j.job, tallies: s.Past.Recent, gaps: s.Gaps, all: j.recent(), total: j.total(), when: " in the last minute", tolerated: tolerated, written: true}
+	f := fates{job: j.job, tallies: s.Past.Recent, gaps: s.Gaps, all: j.recent(), total: j.total(), when: " in the last minute", tolerated: tolerated, written: true, nowMs: j.AtMs}
 	if j.job.Routed() && s.Kind == status.Windows {
 		f.tallies = j.placedTallies
 		if !j.placedWhole {
-			f.when = " that reached this replica" + f.when
+			f.partial = true
 		}
 	}
 	// A job that has never had a usable event is not mended by a minute of silence.
-	if total := f.total; f.all.Events() == 0 && total.Aggregated+total.Forwarded+total.Duplicates == 0 && total.Events() >= fewRecords {
+	// One that has a watermark had such events before its last start.
+	usable := f.total.Aggregated + f.total.Forwarded + f.total.Duplicates
+	telling := f.total.Events() >= fewRecords || s.WatermarkMs == watermark.None
+	if f.all.Events() == 0 && usable == 0 && telling {
 		f.tallies = []status.Tally{s.Past.Total}
-		f.all = total
+		f.all = f.total
 		f.when = " so far"
 	}
 	f.early = f.total.Events() < firstEvents && j.age(s.Past.EventsSinceMs) < patienceMs
 	hasState := slices.ContainsFunc(j.Stages, func(s status.Stage) bool { return s.Size.OpenWindows > 0 })
-	return slices.Concat(f.invalid(), f.late(), f.filtered(hasState), f.duplicates(), f.missing(), misses(j.job, s.Hints, j.job.ShowResults), hinted(j.job, s.Hints))
+	return slices.Concat(f.invalid(), f.late(), f.filtered(hasState), f.duplicates(), f.missing(), misses(j.job, s.Hints, j.job.ShowResults), f.hinted(s.Hints))
 }
 
 // placed sums the tallies of this replica's windows, each of which gets a part of every partition from the routers.
@@ -155,6 +163,10 @@ func (f *fates) describe(c culprit, noun, fate string, count func(status.Outcome
 	if c.Topic == "" || f.when == " so far" {
 		where = ""
 	}
+	if f.partial && n > 0 {
+		words = fmt.Sprintf("%s of the whole job%s %s %s, among them %d%s that reached this replica", share(n, of, noun), f.when, were(n), fate, c.count, where)
+		return levelIf(failing, status.Failing, status.Warning), words
+	}
 	words = fmt.Sprintf("%s%s%s %s %s", share(c.count, c.of, noun), where, f.when, were(c.count), fate)
 	if c.others > 0 || n > c.count {
 		words += fmt.Sprintf(", and %s of all partitions", share(n, of, noun))
@@ -186,14 +198,14 @@ func (f *fates) invalidAdvice(topic string, why *event.Invalid) string {
 	case event.ReasonTime:
 		for _, gap := range f.gaps {
 			if gap.Setting == timeField && gap.Topic == topic {
-				return fmt.Sprintf("check %s, which names %s%s", setting(timeField), gap.Field, suggestion(gap))
+				return fmt.Sprintf("check %s, which names %s%s", setting(timeField), gap.Field, suggestion(gap)) + f.afterChanging(timeField)
 			}
 		}
-		return "check TIDEMARK_TIME_FIELD and TIDEMARK_TIME_FORMAT against what the producer writes"
+		return "check TIDEMARK_TIME_FIELD and TIDEMARK_TIME_FORMAT against what the producer writes" + f.afterChanging(timeField)
 	case event.ReasonFuture:
-		return "correct the producer's clock, TIDEMARK_TIME_FORMAT or TIDEMARK_INPUT_TIME_ZONE, or raise TIDEMARK_MAX_FUTURE"
+		return "correct the producer's clock, raise TIDEMARK_MAX_FUTURE, or correct TIDEMARK_TIME_FORMAT or TIDEMARK_INPUT_TIME_ZONE" + f.afterChanging(timeField)
 	case event.ReasonKey:
-		return "check TIDEMARK_KEY_FIELDS against what the producer writes"
+		return "check TIDEMARK_KEY_FIELDS against what the producer writes" + f.afterChanging(keyFields)
 	case event.ReasonValue:
 		if len(f.job.Event.Unnest) > 0 {
 			return "check TIDEMARK_AGGREGATES and TIDEMARK_UNNEST against what the producer writes"

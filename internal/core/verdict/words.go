@@ -3,7 +3,6 @@ package verdict
 import (
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
@@ -14,6 +13,8 @@ const (
 	nothingToDo   = "there is nothing to do"
 	checkBrokers  = "check the brokers and the network; work goes on by itself when they answer"
 	awaitTakeover = "another replica takes it over within TIDEMARK_REPLICA_TIMEOUT and a restore; if none does, look at the replicas' logs"
+	// rebuildAfterChange follows the advice to change a setting that gives the state its meaning.
+	rebuildAfterChange = "a restart alone refuses such a change of settings, so also run `tidemark rebuild --yes` with the new ones, which reads the records again"
 )
 
 func find(level status.Level, cause status.Cause, headline, reason, advice string) Finding {
@@ -70,11 +71,16 @@ func share(n, of int64, noun string) string {
 	case n == of:
 		return fmt.Sprintf("all %d %ss", n, noun)
 	}
-	percent := strconv.FormatFloat(100*float64(n)/float64(of), 'g', 2, 64)
-	if strings.Contains(percent, "e+") {
-		percent = "over 99"
+	return fmt.Sprintf("%d of %d %ss (%s)", n, of, noun, percent(float64(n)/float64(of)))
+}
+
+// percent has two digits, and says 100% only of all.
+func percent(ratio float64) string {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(100*ratio, 'e', 1, 64), 64) // It reads what it wrote.
+	if rounded == 100 && ratio < 1 {
+		return "over 99%"
 	}
-	return fmt.Sprintf("%d of %d %ss (%s%%)", n, of, noun, percent)
+	return strconv.FormatFloat(rounded, 'f', -1, 64) + "%"
 }
 
 func were(n int64) string {

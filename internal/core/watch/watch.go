@@ -16,8 +16,6 @@ import (
 const (
 	// A record's fields are listed, which is slow, at each power of two up to here and then at each multiple.
 	listEvery = 1 << 14
-	// A run of events without a field is unusual when it is this many times the longest that came to an end.
-	unusualRun = 10
 )
 
 // ofFiltered are the hints that also count where the filter has dropped the event.
@@ -68,12 +66,22 @@ type topic struct {
 }
 
 type field struct {
-	missing, before int64
-	longestRun      int64 // of those that came to an end
-	lastOn          *input
-	with, without   []string // the fields of a record that had it, and of one that did not
-	timeField       string
-	lately          lately
+	// missing counts the events that lacked it, and last is the partition of the latest.
+	missing int64
+	last    int32
+	// with names the fields of a record that had it, and without those of one that did not.
+	with, without []string
+	// timeField is the one of without that looks most like an event's time.
+	timeField string
+	// relist asks for without to be made anew, since the share has fallen.
+	relist bool
+	lately lately
+
+	// presence lacks the events that had the field beyond the first counted. See Watch.presence.
+	presence presence
+	counted  int64
+	// occurredIn has the partitions that had the field before the last restore.
+	occurredIn partitionSet
 }
 
 type hint struct {
@@ -87,8 +95,9 @@ type input struct {
 	events    counts
 	stampedMs int64
 	// lacks has the fields that the latest event of which they were asked did not have.
-	lacks  uint64
-	fields []struct{ missing, run int64 } // nil until one is missed
+	lacks uint64
+	// missing counts the events that lacked each field. It is nil until one is missed.
+	missing []int64
 }
 
 // New takes the job's wanted fields, and a way to list the fields of a record.
@@ -119,12 +128,16 @@ func New(wanted []event.Wanted, inputTopics int, inspect func(*event.Record) []e
 
 // Add adds the next input.
 func (w *Watch) Add(name string, partition int32) {
+	w.inputs = append(w.inputs, &input{topic: w.topic(name), partition: partition})
+}
+
+func (w *Watch) topic(name string) *topic {
 	at := slices.IndexFunc(w.topics, func(t *topic) bool { return t.name == name })
 	if at < 0 {
 		at = len(w.topics)
 		w.topics = append(w.topics, &topic{name: name, unlisted: w.asked[passed], fields: make([]field, len(w.wanted))})
 	}
-	w.inputs = append(w.inputs, &input{topic: w.topics[at], partition: partition})
+	return w.topics[at]
 }
 
 // StampedMs returns the Kafka timestamp of an input's latest event, or 0.
@@ -185,35 +198,60 @@ func (w *Watch) seeFields(in *input, r *event.Record, missing, asked uint64) {
 	var listed listing
 	for todo := (missing | in.lacks | t.unlisted) & asked; todo != 0; todo &= todo - 1 {
 		i := bits.TrailingZeros64(todo)
-		bit, f := uint64(1)<<i, &t.fields[i]
-		if missing&bit == 0 {
-			if in.lacks&bit != 0 {
-				f.longestRun = max(f.longestRun, in.fields[i].run)
-				in.fields[i].run = 0
-			}
-			if t.unlisted&bit != 0 {
-				f.with = listed.of(w, r).names
-				t.unlisted = t.unlisted &^ bit
+		bit := uint64(1) << i
+		f := &t.fields[i]
+		if missing&bit != 0 {
+			w.seeMissing(in, i)
+			if due(f.missing) || f.relist {
+				f.without = listed.of(w, r).names
+				f.timeField = listed.timeField
+				f.relist = false
 			}
 			continue
 		}
-		if in.fields == nil {
-			in.fields = make([]struct{ missing, run int64 }, len(w.wanted))
+		isFirst := w.hadOn(in, i) == 1 && !f.occurredIn.has(in.partition)
+		if isFirst && in.lacks&bit != 0 {
+			f.presence.usual.Events += in.missing[i] // They show that it may be rare.
 		}
-		own := &in.fields[i]
-		own.missing++
-		own.run++
-		f.missing++
-		if f.missing == 1 {
-			f.before = t.events.upTo(w.classOf[i]) - 1
-		}
-		f.lastOn = in
-		if due(f.missing) || own.run > unusualRun*f.longestRun && own.missing > own.run && due(own.run) {
-			f.without = listed.of(w, r).names
-			f.timeField = listed.timeField
+		if t.unlisted&bit != 0 {
+			f.with = listed.of(w, r).names
+			t.unlisted &^= bit
 		}
 	}
 	in.lacks = in.lacks&^asked | missing&asked
+}
+
+// seeMissing leaves a partition out of the shares until the field has occurred in it,
+// since partitions may hold different kinds of event, and are read in turns.
+func (w *Watch) seeMissing(in *input, i int) {
+	if in.missing == nil {
+		in.missing = make([]int64, len(w.wanted))
+	}
+	in.missing[i]++
+	f := &in.topic.fields[i]
+	f.missing++
+	f.last = in.partition
+	if w.hadOn(in, i) > 0 || f.occurredIn.has(in.partition) {
+		w.presence(in.topic, i).lacked()
+	}
+}
+
+// hadOn counts the events of an input that had a field.
+func (w *Watch) hadOn(in *input, i int) int64 {
+	events := in.events.upTo(w.classOf[i])
+	if in.missing == nil {
+		return events
+	}
+	return events - in.missing[i]
+}
+
+// presence returns that of a field, brought up to date. Events that have their fields cost it nothing.
+func (w *Watch) presence(t *topic, i int) *presence {
+	f := &t.fields[i]
+	had := t.events.upTo(w.classOf[i]) - f.missing
+	f.presence.had(had - f.counted)
+	f.counted = had
+	return &f.presence
 }
 
 func (w *Watch) seeHints(t *topic, r *event.Record, hints event.Hint, c class) {
@@ -256,34 +294,31 @@ func (w *Watch) Gaps(nowMs int64) (gaps []status.Gap) {
 	for _, t := range w.topics {
 		for i := range t.fields {
 			f := &t.fields[i]
+			p := w.presence(t, i)
+			p.pass(nowMs)
+			f.relist = f.relist || p.fellAtMs == nowMs && p.fallen()
 			events := t.events.upTo(w.classOf[i])
 			share := f.lately.share(nowMs, f.missing, events)
-			if share == 0 {
+			if share == 0 && !p.fallen() {
 				continue
 			}
 			gaps = append(gaps, status.Gap{
-				Source: status.Source{Topic: t.name, Partition: f.lastOn.partition}, Wanted: w.wanted[i],
-				Events: events, Missing: f.missing, Before: f.before, RecentShare: share, Lost: w.lost(t, i),
-				Elsewhere: w.elsewhere(t, i), Alone: w.alone(t, i), Seen: f.without, TimeField: f.timeField,
-				Instead: slices.DeleteFunc(slices.Clone(f.without), func(name string) bool {
-					return slices.Contains(f.with, name) || slices.ContainsFunc(w.wanted, func(w event.Wanted) bool { return w.Field == name })
-				}),
+				Source: status.Source{Topic: t.name, Partition: f.last}, Wanted: w.wanted[i],
+				Events: events, Missing: f.missing, RecentShare: share,
+				Usual: p.usual, Today: p.today(), Fallen: p.fallen(), FellAtMs: p.fellAtMs,
+				Elsewhere: w.elsewhere(t, i), Alone: w.alone(t, i),
+				Seen: f.without, Instead: w.instead(f), TimeField: f.timeField,
 			})
 		}
 	}
 	return gaps
 }
 
-func (w *Watch) lost(t *topic, i int) (events int64) {
-	for _, in := range w.inputs {
-		if in.topic != t || in.fields == nil {
-			continue
-		}
-		if own := in.fields[i]; own.missing < in.events.upTo(w.classOf[i]) && own.run > unusualRun*t.fields[i].longestRun {
-			events += own.run
-		}
-	}
-	return events
+func (w *Watch) instead(f *field) []string {
+	return slices.DeleteFunc(slices.Clone(f.without), func(name string) bool {
+		isNamed := slices.ContainsFunc(w.wanted, func(w event.Wanted) bool { return w.Field == name })
+		return isNamed || slices.Contains(f.with, name)
+	})
 }
 
 func (w *Watch) occurs(t *topic, i int) bool {

@@ -26,7 +26,10 @@ func writeText(out io.Writer, r monitor.Report) error {
 		t.row("job", describeJob(r.Job))
 		t.row("verdict", fmt.Sprintf("%s (%s): %s", r.Verdict.Level, r.Verdict.Cause, r.Verdict.Reason))
 		t.row("advice", r.Verdict.Advice)
-		t.row("last result", timeText(r.LastResult))
+		t.row("last result", lastResultText(r.LastResult))
+		if r.Recent.Records > 0 {
+			t.row("last minute", describeRecent(r.Recent)+" in the whole job")
+		}
 	}
 	t.row("role", r.Role)
 	if r.Waiting != "" && r.Waiting != r.Verdict.Reason {
@@ -55,6 +58,9 @@ func writeText(out io.Writer, r monitor.Report) error {
 			rows = fmt.Sprintf("%d rows in %s", table.Rows, bytesText(table.Bytes))
 		}
 		t.row("lookup", fmt.Sprintf("%s from %s: %s%s", table.Name, table.Source, rows, details(map[string]int64{"unreadable": table.Unreadable})))
+	}
+	for _, gap := range r.Gaps {
+		t.row("field", fmt.Sprintf("%s is in %.1f%% of the latest events of %s, and usually in %.1f%%", gap.Field, 100*gap.Today, gap.Topic, 100*gap.Usual))
 	}
 	t.row("records", describeRecords(r.Records))
 	t.row("results", describeFirings(r.Firings))
@@ -116,7 +122,11 @@ func (t table) members(members []monitor.Member) {
 		case m.Silent:
 			replica += " (silent)"
 		}
-		t.row(m.Shard, m.Kind, replica, timeText(m.Watermark), m.Lag, fmt.Sprintf("%s (%s)", m.Verdict.Level, m.Verdict.Cause))
+		why := string(m.Verdict.Cause)
+		if m.Verdict.Level == status.Unknown {
+			why = strings.ToLower(m.Verdict.Headline)
+		}
+		t.row(m.Shard, m.Kind, replica, timeText(m.Watermark), m.Lag, fmt.Sprintf("%s (%s)", m.Verdict.Level, why))
 	}
 }
 
@@ -186,7 +196,18 @@ func describeJob(j monitor.Job) string {
 }
 
 func describeRecent(r monitor.Recent) string {
-	return fmt.Sprintf("%d records", r.Records) + details(map[string]int64{"late": r.Late, "invalid": r.Invalid})
+	late := "late"
+	if r.LateOf > 0 {
+		late = fmt.Sprintf("late, of the %d routed here", r.LateOf)
+	}
+	return fmt.Sprintf("%d records", r.Records) + details(map[string]int64{late: r.Late, "invalid": r.Invalid})
+}
+
+func lastResultText(t *monitor.Time) string {
+	if t == nil {
+		return "none that this replica knows of"
+	}
+	return t.String()
 }
 
 func describeRecords(r monitor.Records) string {
@@ -200,6 +221,7 @@ func describeRecords(r monitor.Records) string {
 func describeFirings(f monitor.Firings) string {
 	return fmt.Sprintf("%d on time, %d early, %d late", f.OnTime, f.Early, f.Late) + details(map[string]int64{
 		"withheld by HAVING": f.Withheld, "outranked": f.Outranked, "retractions": f.Retractions, "empty": f.Empty, "unevaluated": f.Unevaluated,
+		"too large for their topic": f.Oversized,
 	})
 }
 

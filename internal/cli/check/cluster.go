@@ -61,7 +61,7 @@ func (c *checker) brokers(ctx context.Context) error {
 	var answering []int32
 	for i, broker := range cluster.Brokers {
 		if err := <-answers[i]; err != nil {
-			c.failf("broker %d advertises %s, but %v", broker.NodeID, net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port))), kafka.Explained(err))
+			c.failf("broker %d advertises %s, but %v", broker.NodeID, net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port))), kafka.Explained(kafka.FirstContact(err)))
 		} else {
 			answering = append(answering, broker.NodeID)
 		}
@@ -145,8 +145,14 @@ func (c *checker) outputs(ctx context.Context) error {
 			c.existingOutput(topic, info)
 		case !c.cfg.CreateTopics:
 			c.failf("%sCREATE_TOPICS is false and a topic is missing: create %v", config.Prefix, topic)
+			c.noteExpiry(topic)
 		case !c.report(kafka.Creatable(ctx, c.client, topic, c.cfg.ReplicationFactor)):
 			c.okf("%v will be created", topic)
+			if topic.Preferred[kafka.CleanupPolicy] != "" {
+				c.notef("It will be compacted if the cluster allows, so that it keeps the latest result of every window.")
+			} else {
+				c.noteExpiry(topic)
+			}
 		}
 	}
 	return nil
@@ -160,7 +166,9 @@ func (c *checker) existingOutput(topic kafka.Topic, info kafka.TopicInfo) {
 	}
 	c.found(topic.Name, "output", info)
 	switch {
+	case !info.ConfigKnown:
 	case !compacted(info):
+		c.noteExpiry(topic)
 	case topic.Name != c.cfg.ResultsTopic:
 		c.failf("%s is compacted, so it refuses records without a key and keeps one record a key: set cleanup.policy=delete on it", topic.Name)
 	case c.cfg.Output.KeyByWindow:
@@ -168,5 +176,12 @@ func (c *checker) existingOutput(topic kafka.Topic, info kafka.TopicInfo) {
 		c.failf("%s is compacted, so it refuses results without a key: set %sRESULT_KEY=window", topic.Name, config.Prefix)
 	default:
 		c.warnf("%s is compacted, so it keeps only a key's last window and refuses a null key: set %sRESULT_KEY=window", topic.Name, config.Prefix)
+	}
+}
+
+// noteExpiry is for an output that is not compacted.
+func (c *checker) noteExpiry(topic kafka.Topic) {
+	if topic.Name == c.cfg.ResultsTopic && c.cfg.Output.KeyByWindow {
+		c.notef("Retention removes its results, so a quiet key's total expires. With %sRESULT_KEY=window, cleanup.policy=compact keeps it.", config.Prefix)
 	}
 }

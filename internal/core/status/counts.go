@@ -22,8 +22,10 @@ type Counts struct {
 	// PartlyLate counts aggregated events that missed some of their windows.
 	PartlyLate                               int64
 	EarlyFirings, OnTimeFirings, LateFirings int64
-	Forwarded                                int64 // by routers
-	Disorder                                 Disorder
+	// Oversized counts results that went to the invalid topic, since their own cannot hold them. They are no firings.
+	Oversized int64
+	Forwarded int64 // by routers
+	Disorder  Disorder
 }
 
 // Disorder is a histogram of how far events were behind the newest event of

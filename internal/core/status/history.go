@@ -73,8 +73,9 @@ func Sum(tallies ...Tally) (sum Tally) {
 // A History remembers enough of earlier snapshots to tell what is recent and
 // what has lasted. It wants one every second or so. The zero value is empty.
 type History struct {
-	stages         map[Place]*stageHistory
-	troubleSinceMs int64
+	stages                          map[Place]*stageHistory
+	troubleSinceMs, startingSinceMs int64
+	oversized, oversizedAtMs        int64
 }
 
 type stageHistory struct {
@@ -103,6 +104,12 @@ type load struct{ atMs, lag, busyMs int64 }
 // Add takes the next snapshot, and returns it with its past filled in.
 func (h *History) Add(s Snapshot) Snapshot {
 	s.TroubleSinceMs = since(&h.troubleSinceMs, s.Trouble != "", s.AtMs)
+	s.StartingSinceMs = since(&h.startingSinceMs, s.Role == Starting, s.AtMs)
+	if s.Totals.Oversized > h.oversized {
+		h.oversized = s.Totals.Oversized
+		h.oversizedAtMs = s.AtMs
+	}
+	s.OversizedAtMs = h.oversizedAtMs
 	s.Stages = slices.Clone(s.Stages)
 	kept := make(map[Place]*stageHistory, len(s.Stages))
 	for i := range s.Stages {

@@ -29,8 +29,9 @@ type Snapshot struct {
 	Failure string
 	// Trouble is what Kafka lacks for the replica to work, such as a broker that answers.
 	Trouble string
-	// TroubleSinceMs is set by a History.
-	TroubleSinceMs int64
+	// A History sets these: since when there has been Trouble, since when the role
+	// has been Starting, and when Totals.Oversized last rose.
+	TroubleSinceMs, StartingSinceMs, OversizedAtMs int64
 	// ThrottledUntilMs is the end of the latest wait that a broker's quota imposed.
 	ThrottledUntilMs int64
 	Notes            []Note
@@ -44,6 +45,12 @@ type Snapshot struct {
 	Totals Totals
 	Tables []Table
 }
+
+// Connecting is the Trouble of a replica whose first attempt to reach Kafka is still under way.
+const Connecting = "connecting to Kafka"
+
+// MissingTopic is the Trouble of a replica that has reached Kafka, and lacks an input topic.
+func MissingTopic(name string) string { return "the topic " + name + " does not exist" }
 
 // Note is something that a user should know, and when it was last so.
 type Note struct {
@@ -165,6 +172,10 @@ type Peer struct {
 	Progress watermark.Progress
 	// SilentMs is for how long its post has not been renewed.
 	SilentMs int64
+	// StaleMs is for how long this replica has failed to read the post, or to write it
+	// if the stage is its own. Trouble says why, if that is known.
+	StaleMs int64
+	Trouble string
 	Account
 }
 

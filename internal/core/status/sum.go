@@ -24,6 +24,7 @@ func (c *Counts) Add(other Counts) {
 	c.EarlyFirings += other.EarlyFirings
 	c.OnTimeFirings += other.OnTimeFirings
 	c.LateFirings += other.LateFirings
+	c.Oversized += other.Oversized
 	c.Forwarded += other.Forwarded
 	c.Disorder.SumMs += other.Disorder.SumMs
 	for i, n := range other.Disorder.Buckets {

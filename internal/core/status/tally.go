@@ -14,7 +14,7 @@ type Tally struct {
 // Outcomes counts events by their fate in one stage. A router forwards what
 // the windows then count as aggregated, late or duplicate.
 type Outcomes struct {
-	Aggregated, Forwarded, Late, Invalid, Filtered, Duplicates, Tombstones int64
+	Aggregated, Forwarded, Late, Invalid, Filtered, Duplicates, Tombstones int64 `json:",omitempty"`
 	// PartlyLate counts those of Aggregated that missed some of their windows.
 	PartlyLate int64 `json:",omitempty"`
 }

@@ -8,6 +8,8 @@ const (
 	OK      Level = "ok"
 	Warning Level = "warning"
 	Failing Level = "failing"
+	// Unknown is the level of another replica's stage, of which there is no news. A job's verdict never has it.
+	Unknown Level = "unknown"
 )
 
 // Severity orders levels from well to ill.

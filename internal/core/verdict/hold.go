@@ -116,7 +116,9 @@ func (h *holder) unread() *status.Hold {
 	cutOff := h.stage.Role != status.Active && h.Trouble != ""
 	switch {
 	case h.stage.OverLimit:
-		return h.say(status.Failing, status.StateLimit, h.overLimit(h.stage), raiseLimit)
+		return h.say(status.Failing, status.StateLimit, h.overLimit(h.stage), h.limitAdvice())
+	case h.lacksTopic():
+		return h.say(status.OK, status.NoEventYet, h.Trouble, "create the topic, or correct TIDEMARK_INPUT_TOPIC")
 	case h.throttled() && (h.Stalled || h.stage.Stale(h.AtMs)):
 		return h.say(status.OK, status.Backlog, fmt.Sprintf("it has a backlog of %d records", h.Lag), h.quota("").Advice)
 	case h.stage.Stale(h.AtMs):

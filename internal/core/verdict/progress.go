@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/tidemark-stream/tidemark/internal/core/status"
+	"github.com/tidemark-stream/tidemark/windows"
 )
 
 const (
@@ -45,22 +46,6 @@ func (j *judge) unwritten(s *status.Stage) string {
 	return "Kafka has not taken a write for " + span(j.age(s.AtMs))
 }
 
-// replica finds what keeps the whole replica from working.
-func (j *judge) replica() []Finding {
-	switch lastedMs := j.age(j.TroubleSinceMs); {
-	case j.Failure != "":
-		return []Finding{find(status.Failing, status.Failed, "The job has failed", j.Failure,
-			"mend that, and restart the process; it stays up only because TIDEMARK_EXIT_ON_FAILURE is false")}
-	case j.Trouble == "", j.Role == status.Starting && lastedMs < briefMs:
-		return nil
-	case j.throttled():
-		return []Finding{j.quota("requests time out")}
-	default:
-		return []Finding{find(levelIf(lastedMs < patienceMs, status.Warning, status.Failing), status.LeaderUnreachable, "Waiting for Kafka or a topic", j.Trouble,
-			"work goes on by itself once that is mended; `tidemark check` tests the connection and the topics")}
-	}
-}
-
 // throttled outlasts a wait, as the next request must be made before it can be throttled too.
 func (j *judge) throttled() bool {
 	return j.ThrottledUntilMs != 0 && j.AtMs-j.ThrottledUntilMs < patienceMs
@@ -88,7 +73,7 @@ func (j *judge) progress(s *status.Stage) (findings []Finding) {
 		behind = behind || p.Stalled && past.HinderedSinceMs == 0 && p.State != status.PartitionPaused
 		switch hinderedMs := j.age(past.HinderedSinceMs); {
 		case hinderedMs < briefMs || s.Role != status.Active:
-		case p.Unreached != "" && !unreached && !j.throttled():
+		case p.Unreached != "" && !unreached && !j.throttled() && !j.lacksTopic():
 			unreached = true
 			findings = append(findings, find(levelIf(hinderedMs < patienceMs, status.Warning, status.Failing), status.LeaderUnreachable,
 				"The leader of "+name(p.Source)+" cannot be reached", fmt.Sprintf("the leader of %s is unreachable: %s", name(p.Source), p.Unreached), checkBrokers))
@@ -116,13 +101,13 @@ func (j *judge) progress(s *status.Stage) (findings []Finding) {
 	delayed := behind || s.Stale(j.AtMs) || s.Role != status.Active || stillMs > briefMs+j.job.CommitInterval.Milliseconds()
 	switch {
 	case s.OverLimit:
-		findings = append(findings, find(status.Failing, status.StateLimit, "The state is at its limit", j.overLimit(s), raiseLimit))
+		findings = append(findings, find(status.Failing, status.StateLimit, "The state is at its limit", j.overLimit(s), j.limitAdvice()))
 	case j.throttled() && delayed:
 		findings = append(findings, j.quota("it reads and writes slowly"))
 	case s.NearLimit && s.Lag() > 0 && j.age(s.Past.AdvancedAtMs) > allowedMs && waitedMs <= allowedMs && s.Role == status.Active && !s.Stale(j.AtMs):
 		findings = append(findings, find(status.Warning, status.StateLimit, "The state is near its limit",
 			fmt.Sprintf("the state is near its limit, so only what holds the watermark is read, and %d records have waited for %s", s.Lag(), span(j.age(s.Past.AdvancedAtMs))),
-			"mend what holds the watermark, or "+raiseLimit))
+			"mend what holds the watermark, or "+j.limitAdvice()))
 	case stillMs > allowedMs:
 		findings = append(findings, find(levelIf(stillMs < longMs, status.Warning, status.Failing), status.Stuck, "Nothing is being committed", reason,
 			"look at the log and at the brokers, and run `tidemark check`; the job goes on from its last commit, and loses nothing"))
@@ -132,7 +117,19 @@ func (j *judge) progress(s *status.Stage) (findings []Finding) {
 	return findings
 }
 
-const raiseLimit = "raise TIDEMARK_MAX_STATE, with the container's memory, and restart; nothing has been dropped"
+// limitAdvice names the ways out of a full state that work for this job.
+func (j *judge) limitAdvice() string {
+	const raise = "raise TIDEMARK_MAX_STATE, with the container's memory, and restart"
+	const shed = "if unwanted keys fill it, exclude them by TIDEMARK_FILTER and run `tidemark rebuild --yes`, since a restart alone frees nothing"
+	const safe = "nothing has been dropped"
+	w := j.job.Windows
+	if len(j.job.Event.DedupBy) > 0 && w.Kind == windows.Session && w.Cut.N == 0 {
+		const cut = "a session keeps its events' ids until it closes, whatever TIDEMARK_DEDUP_FOR says, so a key that is never silent keeps them for ever: " +
+			"set TIDEMARK_WINDOW_CUT, such as 1h, and run `tidemark rebuild --yes`"
+		return cut + "; or " + raise + "; " + safe
+	}
+	return raise + "; " + shed + "; " + safe
+}
 
 func (j *judge) overLimit(s *status.Stage) string {
 	var bytes, ids, tableBytes int64

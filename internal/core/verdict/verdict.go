@@ -36,6 +36,8 @@ type Judgement struct {
 	Stages []Stage
 	// Job has every stage of the job, in the order of the snapshot's peers.
 	Job []Member
+	// Recent is what became of the whole job's events in about the last minute.
+	Recent status.Outcomes
 }
 
 // Stage is the judgement of one of this replica's stages.
@@ -75,7 +77,7 @@ func Judge(job *spec.Spec, s status.Snapshot) Judgement {
 		j.summaries = append(j.summaries, j.summarize(&s.Stages[i]))
 	}
 	for _, peer := range s.Peers {
-		if peer.Summary != nil && peer.SilentMs <= silentAfterMs && j.here(peer.Place) < 0 {
+		if peer.Summary != nil && peer.SilentMs <= silentAfterMs && !j.isOutOfDate(peer) && j.here(peer.Place) < 0 {
 			j.summaries = append(j.summaries, *peer.Summary)
 		}
 	}
@@ -87,7 +89,8 @@ func Judge(job *spec.Spec, s status.Snapshot) Judgement {
 	all := Judgement{
 		Waiting:  j.waiting(),
 		Copying:  j.awaitedCopy(),
-		Findings: slices.Concat(j.replica(), Tables(s.Tables), j.droppedCopies()),
+		Findings: slices.Concat(j.replica(), j.oversized(), Tables(s.Tables), j.droppedCopies()),
+		Recent:   j.recent(),
 		Stages:   make([]Stage, len(s.Stages)),
 	}
 	ofReplica := slices.Clip(all.Findings)
@@ -117,6 +120,11 @@ func (j *judge) summarize(s *status.Stage) status.Summary {
 		FrontMs: watermark.None, LeastDelayMs: watermark.End,
 		Recent: status.Sum(s.Past.Recent...).Outcomes, Total: s.Past.Total.Outcomes,
 	}
+	for _, peer := range j.Peers {
+		if peer.Place == s.Place && peer.Summary != nil { // It may be that of the replica that had the stage before.
+			summary.LastResultMs = max(summary.LastResultMs, peer.Summary.LastResultMs)
+		}
+	}
 	for i := range s.Partitions {
 		p := &s.Partitions[i]
 		if p.Internal {
@@ -144,12 +152,16 @@ func (j *judge) members(stages []Stage) []Member {
 		case here >= 0:
 			m.Summary = *stages[here].Account.Summary
 			m.Here = true
+		case j.isOutOfDate(peer):
+			m.Verdict = unknown(peer)
 		case peer.SilentMs > silentAfterMs:
 			m.Silent = true
 			m.Verdict = status.Verdict{
 				Level: status.Warning, Cause: status.Stuck, Headline: fmt.Sprintf("No replica reports on shard %d", peer.Shard),
 				Reason: fmt.Sprintf("shard %d has not been heard from for %s", peer.Shard, span(peer.SilentMs)), Advice: awaitTakeover,
 			}
+		case peer.Summary == nil && peer.Hold == nil:
+			m.Verdict = unknown(peer)
 		case peer.Summary == nil:
 			m.Verdict = j.holdVerdict(&status.Stage{Role: status.Active}, peer.Hold)
 		}
@@ -158,13 +170,25 @@ func (j *judge) members(stages []Stage) []Member {
 	return members
 }
 
+// isOutOfDate reports whether this replica cannot tell if another one's post still holds.
+func (j *judge) isOutOfDate(peer status.Peer) bool {
+	return peer.StaleMs > silentAfterMs || j.Trouble != "" && peer.StaleMs > briefMs
+}
+
+func unknown(peer status.Peer) status.Verdict {
+	headline := "No report yet"
+	if peer.Summary != nil {
+		headline = "Last heard of " + span(peer.StaleMs+peer.SilentMs) + " ago"
+	}
+	reason := fmt.Sprintf("this replica has no news of shard %d", peer.Shard)
+	return find(status.Unknown, status.NoEventYet, headline, reason, "ask the replica that has the shard").Verdict
+}
+
 // jobVerdict is that of the stage that is worst off, or else of the one whose windows are furthest behind.
-func (j *judge) jobVerdict(members []Member) status.Verdict {
+func (j *judge) jobVerdict(all []Member) status.Verdict {
+	members := slices.DeleteFunc(slices.Clone(all), func(m Member) bool { return m.Verdict.Level == status.Unknown })
 	if len(members) == 0 || j.Role == status.Starting {
-		return status.Verdict{
-			Level: status.OK, Cause: status.NoEventYet, Headline: "Starting",
-			Reason: "this replica is joining the others", Advice: nothingToDo,
-		}
+		return j.starting()
 	}
 	return slices.MinFunc(members, func(a, b Member) int {
 		return cmp.Or(

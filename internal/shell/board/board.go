@@ -7,15 +7,19 @@
 package board
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
@@ -26,10 +30,12 @@ import (
 )
 
 const (
-	// Shards wait for each other's posts. The post of a lone shard is only for standbys to show.
-	exchangeInterval, loneInterval = 200 * time.Millisecond, time.Second
+	// Shards wait for each other's posts, and Event Hubs takes four commits a second.
+	// The post of a lone shard is only for standbys to show.
+	exchangeInterval, loneInterval = 250 * time.Millisecond, time.Second
 	// maxPostBytes is within the brokers' offset.metadata.max.bytes, unless that was lowered.
-	maxPostBytes = 4000
+	// Posts are then halved until they are taken, or nothing but their progress is left.
+	maxPostBytes, minPostBytes = 4000, 125
 	// postsARequest keeps a commit within the 1 MiB that the brokers' offsets topic takes.
 	postsARequest = 128
 	// A post is renewed every beatInterval even if it is unchanged, so that
@@ -61,23 +67,28 @@ type Board struct {
 	group  string
 	topics map[status.StageKind]string
 
-	mu     sync.Mutex
-	posts  map[status.StageKind][]Post
-	ours   map[status.Place]bool
-	texts  map[status.Place]string // as last written or read
-	readAt time.Time
+	mu    sync.Mutex
+	posts map[status.StageKind][]Post
+	ours  map[status.Place]bool
+	texts map[status.Place]string // as last written or read
+	// readAt and writtenAt are when posts were last read and written, and trouble why that has failed since.
+	readAt, writtenAt time.Time
+	trouble           string
+	postBytes         int
 }
 
 // New returns a board on which every stage holds the watermark, having said nothing yet.
 func New(cfg *spec.Spec, log *slog.Logger) *Board {
+	now := time.Now()
 	b := &Board{
 		log: log, group: cfg.ProgressGroup(), topics: map[status.StageKind]string{status.Windows: cfg.StateTopic},
 		posts: map[status.StageKind][]Post{}, ours: map[status.Place]bool{}, texts: map[status.Place]string{},
+		readAt: now, writtenAt: now, postBytes: maxPostBytes,
 	}
 	if cfg.Routed() {
 		b.topics[status.Router] = cfg.RouterStateTopic()
 	}
-	unknown := Post{Post: stage.Post{Progress: watermark.Progress{SlowestMs: watermark.None, LeaderMs: watermark.None}}, SeenAt: time.Now()}
+	unknown := Post{Post: stage.Post{Progress: watermark.Progress{SlowestMs: watermark.None, LeaderMs: watermark.None}}, SeenAt: now}
 	for kind := range b.topics {
 		b.posts[kind] = slices.Repeat([]Post{unknown}, cfg.Shards)
 	}
@@ -134,6 +145,11 @@ func (b *Board) Peers() (peers []status.Peer) {
 			if b.readAt.After(p.SeenAt) {
 				peer.SilentMs = b.readAt.Sub(p.SeenAt).Milliseconds()
 			}
+			peer.StaleMs = time.Since(b.readAt).Milliseconds()
+			if b.ours[peer.Place] {
+				peer.StaleMs = time.Since(b.writtenAt).Milliseconds()
+			}
+			peer.Trouble = b.trouble
 			peers = append(peers, peer)
 		}
 	}
@@ -175,20 +191,48 @@ func (b *Board) Share(ctx context.Context, client *kgo.Client) error {
 	}
 }
 
-// Exchange writes this process's changed posts, and reads the others.
+// Exchange writes this process's changed posts, and reads the others even if that has failed.
 func (b *Board) Exchange(ctx context.Context, client *kgo.Client) error {
+	err := b.write(ctx, client)
+	err = cmp.Or(err, b.read(ctx, client))
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.trouble, _ = kafka.Explain(err)
+	return err
+}
+
+func (b *Board) write(ctx context.Context, client *kgo.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
-	admin := kadm.NewClient(client)
 	for changed := range slices.Chunk(b.changed(), postsARequest) {
 		var offsets kadm.Offsets
 		for _, offset := range changed {
 			offsets.Add(offset)
 		}
-		if err := admin.CommitAllOffsets(ctx, b.group, offsets); err != nil {
-			return err
+		err := kadm.NewClient(client).CommitAllOffsets(ctx, b.group, offsets)
+		if errors.Is(err, kerr.OffsetMetadataTooLarge) {
+			b.shorten()
+			return errors.New("the brokers refuse offset metadata as long as a shard's progress: raise their offset.metadata.max.bytes to 1024 or more")
+		}
+		if err != nil {
+			return fmt.Errorf("committing the offsets of group %s: %w", b.group, err)
 		}
 	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.writtenAt = time.Now()
+	return nil
+}
+
+func (b *Board) shorten() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.postBytes = max(b.postBytes/2, minPostBytes)
+}
+
+func (b *Board) read(ctx context.Context, client *kgo.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
+	defer cancel()
 	offsets, err := kafka.GroupOffsets(ctx, client, b.group)
 	if err != nil {
 		return err
@@ -219,32 +263,49 @@ func (b *Board) changed() (offsets []kadm.Offset) {
 	defer b.mu.Unlock()
 	for at := range b.ours {
 		p := b.posts[at.Kind][at.Shard]
-		if text := p.text(); text != b.texts[at] {
+		if text := p.text(b.postBytes); text != b.texts[at] {
 			offsets = append(offsets, kadm.Offset{Topic: b.topics[at.Kind], Partition: int32(at.Shard), At: p.StateOffset, LeaderEpoch: -1, Metadata: text})
 		}
 	}
 	return offsets
 }
 
-// text is the post as it is stored. Its sentences, which may be of any length, are cut until it fits.
-func (p Post) text() string {
-	for most := maxPostBytes / 2; ; most /= 2 {
-		text, _ := json.Marshal(notice{p, p.SeenAt.UnixMilli() / beatInterval.Milliseconds()}) // plain values cannot fail
-		if len(text) <= maxPostBytes || most == 0 {
-			return string(text)
-		}
-		cut := func(sentences ...*string) {
-			for _, s := range sentences {
-				*s = fmt.Sprintf("%.*s", most, *s)
+// text is the post as it is stored. Its sentences, which may be of any length, are cut until
+// it fits in limit. If that is not enough, it has only the progress, on which results depend.
+func (p Post) text(limit int) string {
+	text := p.encode()
+	for most := limit / 2; len(text) > limit && most > 0; most = most * 3 / 4 {
+		p.Account = shortened(p.Account, most)
+		text = p.encode()
+	}
+	if len(text) > limit {
+		p.Account = status.Account{}
+		return p.encode()
+	}
+	return text
+}
+
+func (p Post) encode() string {
+	text, _ := json.Marshal(notice{p, p.SeenAt.UnixMilli() / beatInterval.Milliseconds()}) // plain values cannot fail
+	return string(text)
+}
+
+// shortened returns a copy in which no sentence has more than most characters and an ellipsis.
+func shortened(a status.Account, most int) status.Account {
+	cut := func(sentences ...*string) {
+		for _, s := range sentences {
+			if utf8.RuneCountInString(*s) > most {
+				*s = fmt.Sprintf("%.*s…", most, *s)
 			}
 		}
-		if p.Hold != nil {
-			p.Hold = new(*p.Hold)
-			cut(&p.Hold.Reason, &p.Hold.Advice)
-		}
-		if p.Summary != nil {
-			p.Summary = new(*p.Summary)
-			cut(&p.Summary.Verdict.Headline, &p.Summary.Verdict.Reason, &p.Summary.Verdict.Advice)
-		}
 	}
+	if a.Hold != nil {
+		a.Hold = new(*a.Hold)
+		cut(&a.Hold.Reason, &a.Hold.Advice)
+	}
+	if a.Summary != nil {
+		a.Summary = new(*a.Summary)
+		cut(&a.Summary.Verdict.Headline, &a.Summary.Verdict.Reason, &a.Summary.Verdict.Advice)
+	}
+	return a
 }

@@ -121,6 +121,7 @@ func Await(ctx context.Context, client *kgo.Client, patience time.Duration, name
 	var logged time.Time
 	for rejections := 0; ; {
 		topics, err := describeAll(waiting, client, names)
+		err = FirstContact(err)
 		if err == nil {
 			return topics, nil
 		}

@@ -122,17 +122,38 @@ func explainTLS(err error) string {
 	return ""
 }
 
-// explainNetwork covers what a broker that is still starting, or a proxy before
-// it, also looks like.
-func explainNetwork(err error) string {
+// FirstContact explains the error of a client that has never reached Kafka. Only then does
+// a broker that hangs up point to the settings of TLS or SASL, rather than to its own end.
+func FirstContact(err error) error {
+	if err == nil {
+		return nil
+	}
+	if _, permanent := Explain(err); permanent || suspicion(err) == "" {
+		return err
+	}
+	return &explained{sentence: suspicion(err), cause: err}
+}
+
+// suspicion names the setting that would make a broker hang up in this way, or is empty.
+func suspicion(err error) string {
 	if handshake, ok := errors.AsType[*handshakeError](err); ok {
 		return fmt.Sprintf("%s did not complete a TLS handshake: if that listener is plaintext, set TIDEMARK_TLS=false", handshake.address)
 	}
-	if hangUp, ok := errors.AsType[*kgo.ErrFirstReadEOF](err); ok {
-		if strings.Contains(hangUp.Error(), "SASL") {
-			return "the broker hung up at the first request: if its listener wants a login, set TIDEMARK_SASL_MECHANISM and the credentials"
-		}
-		return "the broker hung up at once: if its listener wants TLS, set TIDEMARK_TLS=true, and TIDEMARK_TLS_CERT_FILE if it wants a client certificate"
+	hangUp, ok := errors.AsType[*kgo.ErrFirstReadEOF](err)
+	switch {
+	case !ok:
+		return ""
+	case strings.Contains(hangUp.Error(), "SASL"):
+		return "the broker hung up at the first request: if its listener wants a login, set TIDEMARK_SASL_MECHANISM and the credentials"
+	}
+	return "the broker hung up at once: if its listener wants TLS, set TIDEMARK_TLS=true, and TIDEMARK_TLS_CERT_FILE if it wants a client certificate"
+}
+
+// explainNetwork covers what a broker that is still starting, or a proxy before
+// it, also looks like.
+func explainNetwork(err error) string {
+	if suspicion(err) != "" {
+		return "a broker hung up before it answered, as one does that is stopping or starting: look at the brokers, and at any proxy before them"
 	}
 	const addresses = "check TIDEMARK_BROKERS and the brokers' advertised.listeners"
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {

@@ -67,7 +67,7 @@ func connect(t *testing.T, settings env) *kgo.Client {
 func ping(t *testing.T, client *kgo.Client) error {
 	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
 	defer cancel()
-	return client.Ping(ctx)
+	return kafka.FirstContact(client.Ping(ctx))
 }
 
 // expect looks for a phrase in the explanation of err. No phrase means no error.

@@ -43,7 +43,13 @@ func Plan(c *spec.Spec, inputs map[string]TopicInfo) []Topic {
 		}
 	}
 
-	topics := []Topic{{Name: c.ResultsTopic, Partitions: min(max(partitions, 1), maxResultPartitions)}, side(c.LateTopic)}
+	results := Topic{Name: c.ResultsTopic, Partitions: min(max(partitions, 1), maxResultPartitions)}
+	// Results by window are a table, from which retention would take the totals of quiet keys.
+	// A chained job reads them as a log, and could not be reprocessed from a compacted one.
+	if c.Output.KeyByWindow && !c.PublishWatermarks {
+		results.Preferred = map[string]string{CleanupPolicy: "compact"}
+	}
+	topics := []Topic{results, side(c.LateTopic)}
 	if c.InvalidTopic != c.LateTopic {
 		topics = append(topics, side(c.InvalidTopic))
 	}

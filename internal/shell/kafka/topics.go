@@ -53,7 +53,7 @@ func (t Topic) Fits(existing TopicInfo) error {
 	}
 	if existing.Partitions < t.Partitions {
 		return permanentf("the topic %s has %d partitions where this TIDEMARK_SHARDS needs %d: restore the setting, "+
-			"or start afresh with `tidemark reset` or a new TIDEMARK_APP_ID", t.Name, existing.Partitions, t.Partitions)
+			"run `tidemark rebuild` with the new one, or start afresh with `tidemark reset` or a new TIDEMARK_APP_ID", t.Name, existing.Partitions, t.Partitions)
 	}
 	if want := t.Configs[CleanupPolicy]; existing.ConfigKnown && existing.CleanupPolicy != want {
 		return permanentf("the topic %s has cleanup.policy=%s, under which Kafka would remove records that are still needed: "+

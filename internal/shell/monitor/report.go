@@ -3,9 +3,11 @@ package monitor
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/status"
 	"github.com/tidemark-stream/tidemark/internal/core/verdict"
 )
@@ -32,6 +34,8 @@ type Report struct {
 	StateBytes      int64       `json:"state_bytes"`
 	StateLimitBytes int64       `json:"state_limit_bytes,omitempty"`
 	Records         Records     `json:"records"`
+	Recent          Recent      `json:"recent"`
+	Gaps            []Gap       `json:"missing_fields"`
 	Firings         Firings     `json:"firings"`
 	Recoveries      int64       `json:"recoveries"`
 	Partitions      []Partition `json:"partitions"`
@@ -129,11 +133,23 @@ type Table struct {
 	Unreadable int64  `json:"unreadable"`
 }
 
-// Recent counts what this replica saw of a partition in about the last minute.
+// Recent counts the records of about the last minute: those of the whole job, or those that this replica saw of a partition.
 type Recent struct {
 	Records int64 `json:"records"`
 	Late    int64 `json:"late"`
+	// LateOf is set where Late is not among Records, but only among those that were routed to this replica.
+	LateOf  int64 `json:"late_of,omitempty"`
 	Invalid int64 `json:"invalid"`
+}
+
+// Gap is a field that a setting names and that events have lacked of late. Its shares are of the events that have it.
+type Gap struct {
+	Topic   string  `json:"topic"`
+	Field   string  `json:"field"`
+	Setting string  `json:"setting"`
+	Usual   float64 `json:"usual_share"`
+	Today   float64 `json:"share"`
+	Fallen  bool    `json:"fallen"`
 }
 
 // Records counts what this process has committed.
@@ -159,6 +175,7 @@ type Firings struct {
 	Retractions int64 `json:"retractions,omitempty"`
 	Empty       int64 `json:"empty,omitempty"`
 	Unevaluated int64 `json:"unevaluated,omitempty"`
+	Oversized   int64 `json:"oversized,omitempty"`
 }
 
 func (m *Monitor) report(s status.Snapshot, j verdict.Judgement) Report {
@@ -168,7 +185,8 @@ func (m *Monitor) report(s status.Snapshot, j verdict.Judgement) Report {
 		Job: m.job, Verdict: j.Verdict, Role: s.Role, Ready: ready(s.Role, j), Waiting: cmp.Or(j.Waiting, j.Copying),
 		Shards: m.options.Job.Shards, StateLimitBytes: s.StateLimitBytes,
 		Records: newRecords(t.Counts), Recoveries: t.Recoveries,
-		Firings: Firings{t.EarlyFirings, t.OnTimeFirings, t.LateFirings, t.Withheld, t.Outranked, t.Retractions, t.EmptyWindows, t.Unevaluated},
+		Firings: Firings{t.EarlyFirings, t.OnTimeFirings, t.LateFirings, t.Withheld, t.Outranked, t.Retractions, t.EmptyWindows, t.Unevaluated, t.Oversized},
+		Recent:  Recent{Records: j.Recent.Events(), Late: j.Recent.Late, Invalid: j.Recent.Invalid}, Gaps: newGaps(s.Stages),
 		// Lists are never null, so that scripts can range over them.
 		Warnings: warnings(s, j), Partitions: []Partition{}, Stages: []Stage{}, Members: []Member{}, Copies: []Copy{}, Tables: []Table{},
 		Progress: Progress{NextWindows: []Window{}},
@@ -176,7 +194,7 @@ func (m *Monitor) report(s status.Snapshot, j verdict.Judgement) Report {
 	if m.options.Job.ShowResults {
 		r.Results = newResults(s.Stages)
 	}
-	r.addStages(s, j)
+	r.addStages(s, j, recentBySource(m.options.Job, s.Stages))
 	r.addCopies(s.Copies)
 	for _, t := range s.Tables {
 		r.Tables = append(r.Tables, Table{t.Name, t.Source, t.Loaded, t.Rows, t.Bytes, t.Unreadable})
@@ -215,8 +233,7 @@ func warnings(s status.Snapshot, j verdict.Judgement) []string {
 	return sentences
 }
 
-func (r *Report) addStages(s status.Snapshot, j verdict.Judgement) {
-	recent := recentBySource(s.Stages)
+func (r *Report) addStages(s status.Snapshot, j verdict.Judgement, recent map[status.Source]Recent) {
 	var slowest *Stage
 	var slowestMs int64
 	for i := range s.Stages {
@@ -268,16 +285,51 @@ func (r *Report) addCopies(copies []status.Copy) {
 	slices.SortFunc(r.Copies, func(a, b Copy) int { return cmp.Or(cmp.Compare(a.Shard, b.Shard), cmp.Compare(a.Kind, b.Kind)) })
 }
 
-func recentBySource(stages []status.Stage) map[status.Source]Recent {
-	recent := map[status.Source]Recent{}
+func recentBySource(job *spec.Spec, stages []status.Stage) map[status.Source]Recent {
+	read := map[status.Source]status.Outcomes{}
+	placed := map[status.Source]status.Outcomes{}
+	var shardsHere int
 	for i := range stages {
+		sums := read
+		if stages[i].Kind == status.Windows {
+			sums = placed
+			shardsHere++
+		}
 		for _, t := range stages[i].Past.Recent {
-			// What a router has counted, windows count a part of again.
-			sum := recent[t.Source]
-			recent[t.Source] = Recent{max(sum.Records, t.Events()), sum.Late + t.Late, sum.Invalid + t.Invalid}
+			sums[t.Source] = sums[t.Source].Plus(t.Outcomes)
 		}
 	}
+	recent := map[status.Source]Recent{}
+	for _, source := range slices.AppendSeq(slices.Collect(maps.Keys(read)), maps.Keys(placed)) {
+		// What a router has counted, windows count again, or a part of it.
+		routed := read[source]
+		here := placed[source]
+		r := Recent{Records: max(routed.Events(), here.Events()), Late: here.Late, Invalid: routed.Invalid + here.Invalid}
+		if job.Routed() && shardsHere < job.Shards {
+			r.LateOf = here.Events()
+		}
+		recent[source] = r
+	}
 	return recent
+}
+
+// newGaps has each field once, as the stage that misses it most sees it.
+func newGaps(stages []status.Stage) []Gap {
+	gaps := []Gap{}
+	for i := range stages {
+		for _, g := range stages[i].Gaps {
+			gap := Gap{g.Topic, g.Field, g.Setting, g.Usual.Ratio(), 1 - g.RecentShare, g.Fallen}
+			if g.Fallen {
+				gap.Today = g.Today.Ratio()
+			}
+			gaps = append(gaps, gap)
+		}
+	}
+	byField := func(a, b Gap) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Field, b.Field), cmp.Compare(a.Setting, b.Setting))
+	}
+	slices.SortFunc(gaps, func(a, b Gap) int { return cmp.Or(byField(a, b), cmp.Compare(a.Today-a.Usual, b.Today-b.Usual)) })
+	return slices.CompactFunc(gaps, func(a, b Gap) bool { return byField(a, b) == 0 })
 }
 
 func newProgress(s *status.Stage, h *status.Hold, nowMs int64) Progress {

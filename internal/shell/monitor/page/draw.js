@@ -25,6 +25,12 @@ export function setChildren(element, children) {
   if (!same && !selected(element)) element.replaceChildren(...children);
 }
 
+// prose sets what a sentence has between backticks as code.
+export function prose(sentence) {
+  const parts = sentence.split(/`([^`]+)`/);
+  return html("span", {}, ...parts.map((part, i) => (i % 2 ? html("code", {}, part) : part)));
+}
+
 // setRows takes a class and the cells of each row. A cell carries its column's name, which a phone shows beside it.
 export function setRows(table, rows) {
   const labels = [...table.tHead.rows[0].cells].map((cell) => cell.textContent);

@@ -9,9 +9,21 @@ export const name = (p) => `${p.topic}/${p.partition}`;
 
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-// losses lists the shares of a partition's recent records that are in no result.
-export const losses = ({ recent }) =>
-  ["late", "invalid"].filter((fate) => recent?.[fate] > 0).map((fate) => `${Number(((100 * recent[fate]) / recent.records).toPrecision(2))}% ${fate}`);
+// losses lists the shares of some recent records that are in no result.
+export function losses({ recent }) {
+  const shares = [];
+  if (recent?.late > 0) shares.push(`${percent(lateShare(recent))} late${recent.late_of ? " here" : ""}`);
+  if (recent?.invalid > 0) shares.push(`${percent(recent.invalid / recent.records)} invalid`);
+  return shares;
+}
+
+// With routed shards, a replica knows the fate only of the events that reach it.
+export const lateShare = (recent) => recent.late / (recent.late_of ?? recent.records);
+
+export function percent(share) {
+  const rounded = Number((100 * share).toPrecision(2));
+  return rounded === 100 && share < 1 ? "over 99%" : `${rounded}%`;
+}
 
 export const count = (n) => n.toLocaleString("en");
 

@@ -1,7 +1,7 @@
 // Polls /status and fills the page. The recent past is kept here, not in the sidecar.
 
-import { html, setChildren, setRows, setText, sparkline } from "./draw.js";
-import { bytes, capital, clock, count, dated, duration, losses, millis, name, short } from "./format.js";
+import { html, prose, setChildren, setRows, setText, sparkline } from "./draw.js";
+import { bytes, capital, clock, count, dated, duration, losses, millis, name, percent, short } from "./format.js";
 import { renderResults } from "./results.js";
 import { drawTimeline, ranked } from "./timeline.js";
 
@@ -11,13 +11,14 @@ const RATE_SAMPLES = 4; // a rate spans several commits, or it would flicker
 const LISTED = 50;
 const OUTCOMES = ["aggregated", "late", "invalid", "skipped"];
 
-const TONES = { ok: "good", warning: "warn", failing: "bad" };
+const TONES = { ok: "good", warning: "warn", failing: "bad", unknown: "idle" };
 
 const $ = (id) => document.getElementById(id);
 const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
 const stageName = (s) => `${s.kind} ${s.shard}`;
 
 let status = null;
+let answeredAt = 0; // by this browser's clock
 let samples = [];
 
 async function poll() {
@@ -31,14 +32,26 @@ async function poll() {
   setTimeout(poll, POLL_MS);
   document.body.classList.toggle("stale", !answer);
   $("offline").hidden = Boolean(answer);
-  if (!answer) {
-    setText($("offline"), "The sidecar does not answer. " + (status ? `This is how it stood at ${dated(status.now)} UTC.` : "Trying again."));
-    showRole("no answer", "bad");
-    return;
-  }
+  if (!answer) return showSilence();
   status = answer;
-  remember();
+  answeredAt = Date.now();
+remember();
   render();
+}
+
+// showSilence keeps the last figures, dimmed, but none of the verdicts.
+function showSilence() {
+  setText($("offline"), "The sidecar does not answer. " + (status ? `The figures are those of ${dated(status.now).slice(0, 19)} UTC.` : "Trying again."));
+  if (status) {
+    const headline = `No answer for ${duration(Math.round((Date.now() - answeredAt) / 1000))}`;
+    const reason = "This page cannot tell how the job is. Another replica may be running it.";
+    status.verdict = { level: "unknown", headline, reason, advice: "Ask another replica, or look at this one's log. The page goes on trying." };
+    for (const stage of status.all_stages) stage.verdict = status.verdict;
+    status.warnings = [];
+    status.copies = [];
+    render();
+  }
+  showRole("no answer", "bad");
 }
 
 // The listed results keep their numbers as written: a sum may have more digits than a double.
@@ -66,7 +79,8 @@ function render() {
   renderVerdict();
   renderShards();
   renderCopies();
-  renderResults(status.results);
+  renderFields();
+  renderResults(status.results, status.shards);
   renderProgress();
   renderRates();
   renderPartitions();
@@ -89,12 +103,20 @@ function renderVerdict() {
   $("verdict").className = `card ${TONES[level]}`;
   setText($("level"), level);
   setText($("headline").lastElementChild, headline);
-  setText($("reason"), reason);
-  setText($("advice"), advice);
+  setChildren($("reason"), [prose(reason)]);
+  setChildren($("advice"), [prose(advice)]);
   const last = status.last_result;
   const ago = Math.max(0, millis(status.now) - millis(last)) / 1000;
-  setText($("last-result"), last ? `Last result ${duration(ago)} ago, at ${dated(last).slice(0, 19)} UTC` : "No result since the start");
-  setChildren($("warnings"), status.warnings.map((w) => html("p", { class: "notice" }, w)));
+  const result = last ? `Last result ${duration(ago)} ago, at ${dated(last).slice(0, 19)} UTC` : "This replica has not heard of a result yet";
+  const lost = losses(status).join(", ");
+  setText($("last-result"), level === "unknown" ? "" : result + (lost && ` · The whole job's last minute: ${lost}`));
+  setChildren($("warnings"), status.warnings.map((w) => html("p", { class: "notice" }, prose(w))));
+}
+
+function renderFields() {
+  $("fields").hidden = !status.missing_fields.length;
+  const cells = (f) => [f.field, f.topic, f.setting, percent(f.usual_share), percent(f.share)];
+  setRows($("fields").querySelector("table"), status.missing_fields.map((f) => [f.fallen ? "fallen" : "", cells(f)]));
 }
 
 function renderShards() {
@@ -139,7 +161,7 @@ function renderProgress() {
   tile("system-lag", duration(status.system_lag_seconds), [processing ? `all work done up to ${clock(processing).slice(0, 8)}` : ""], samples.map((s) => s.systemLag));
 
   const limit = status.state_limit_bytes;
-  const { early, on_time: onTime, late, withheld = 0, outranked = 0, retractions = 0, empty = 0 } = status.firings;
+  const { early, on_time: onTime, late, withheld = 0, outranked = 0, retractions = 0, empty = 0, oversized = 0 } = status.firings;
   const also = {
     "ids remembered": sum(stages, (s) => s.remembered_ids),
     "keys watched": sum(stages, (s) => s.watched_keys),
@@ -148,9 +170,11 @@ function renderProgress() {
     outranked,
     retracted: retractions,
     "empty windows": empty,
+    "too large to write": oversized,
   };
+  const allFired = stages.some((s) => s.open_windows > 0) && stages.every((s) => !s.next_windows.length);
   tile("state", count(sum(stages, (s) => s.open_windows)), [
-    `state ${bytes(status.state_bytes)}` + (limit ? ` of ${bytes(limit)}` : ""),
+    `state ${bytes(status.state_bytes)}` + (limit ? ` of ${bytes(limit)}` : "") + (allFired ? ", kept for late events" : ""),
     `${count(early + onTime + late)} results written`,
     Object.entries(also).filter(([, n]) => n > 0).map(([what, n]) => `${short(n)} ${what}`).join(" · "),
   ]);
@@ -189,7 +213,7 @@ function renderPartitions() {
   drawTimeline($("timeline"), view, partitions);
   const hold = view.held_by;
   const where = partitions.some((p) => p.holds) ? "" : ", which another stage reads";
-  setText($("held"), hold ? `Held by ${name(hold)}${where}: ${hold.reason}` : "");
+  setChildren($("held"), hold ? [prose(`Held by ${name(hold)}${where}: ${hold.reason}`)] : []);
 
   setText($("list").firstElementChild, partitions.length === 1 ? "List the partition" : `List all ${count(partitions.length)} partitions`);
   const wanted = $("filter").value.trim().toLowerCase();

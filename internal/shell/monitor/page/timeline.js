@@ -2,7 +2,7 @@
 // With many partitions the slowest keep their rows and the rest share a band.
 
 import { svg } from "./draw.js";
-import { count, dated, duration, losses, millis, name, short } from "./format.js";
+import { count, dated, duration, lateShare, losses, millis, name, short } from "./format.js";
 
 const ALL_ROWS = 16; // up to here every partition has a row
 const SLOWEST_ROWS = 6;
@@ -109,7 +109,7 @@ function drawWindows(lanes, next, axis, bottom) {
     }),
   );
   if (next) shapes.push(svg("line", { class: "fires", x1: axis.x(next.to), x2: axis.x(next.to), y1: HEAD, y2: bottom }));
-  return [svg("text", { x: 0, y: HEAD + 10 }, next ? "open windows" : "no open window"), ...shapes];
+  return [svg("text", { x: 0, y: HEAD + 10 }, next ? "next to fire" : "none to fire"), ...shapes];
 }
 
 function drawMark(axis, mark, bottom) {
@@ -121,7 +121,7 @@ function drawMark(axis, mark, bottom) {
   ];
 }
 
-const losing = ({ recent }) => recent && 100 * (recent.late + recent.invalid) > recent.records;
+const losing = ({ recent }) => recent && lateShare(recent) + recent.invalid / recent.records > 0.01;
 
 function drawRow(p, y, { axis, mark, nameChars, noteX }) {
   const label = name(p).length > nameChars ? "…" + name(p).slice(1 - nameChars) : name(p);

@@ -86,7 +86,7 @@ func TestStatusOfAStandbyPointsToTheActiveReplica(t *testing.T) {
 }
 
 func TestStatusOfAWaitingReplica(t *testing.T) {
-	expect(t, status.Snapshot{Role: status.Starting, Trouble: "no broker\nanswers\x1b"}, nil, "role starting", "waiting no broker answers\n")
+	expect(t, status.Snapshot{Role: status.Starting, Trouble: "no broker\nanswers\x1b"}, nil, "role starting", "verdict warning (leader_unreachable): no broker answers\n")
 }
 
 func TestStatusAsJSON(t *testing.T) {

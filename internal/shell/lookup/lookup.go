@@ -89,6 +89,14 @@ func (t *Tables) each() []*loader {
 	return t.loaders
 }
 
+// Sources returns what New was given.
+func (t *Tables) Sources() (sources []Source) {
+	for _, l := range t.each() {
+		sources = append(sources, l.Source)
+	}
+	return sources
+}
+
 // Topics lists the topics that the tables come from.
 func (t *Tables) Topics() (topics []string) {
 	for _, l := range t.each() {

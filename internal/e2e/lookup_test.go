@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tidemark-stream/tidemark/internal/kafkatest"
 )
 
 // keyedResults gives "key[0,60)=2" for each result, sorted.
@@ -77,4 +79,39 @@ func TestLookupFileThatDoesNotFitStopsReadingUntilItDoes(t *testing.T) {
 	must(t, j.noResults())
 	write("unnamed")
 	j.await(func() error { return equal("the results", j.keyedResults(), "spring[0,60)=1") })
+}
+
+func TestDatedTopicGivesThePriceOfTheDayAndMissesNoCommittedRow(t *testing.T) {
+	j := newJob(t, 1, "KEY_FIELDS=p.price", "IDLE_TIMEOUT=off")
+	prices := j.kafka.Topic("prices", 1, "cleanup.policy=compact")
+	j.env["LOOKUP"] = prices + " on kafka:key as p since from required"
+	put := func(key, price string, second float64) {
+		j.kafka.Produce(&kgo.Record{Topic: prices, Key: []byte(key), Value: fmt.Appendf(nil, `{"price":%q,"from":%d}`, price, at(second).UnixMilli())})
+	}
+	put("a", "new", 20)
+	put("a", "old", 10)
+	j.kafka.Produce(
+		&kgo.Record{Topic: prices, Key: []byte("a"), Value: []byte(`{"price":"undated"}`), Timestamp: at(21)},
+		&kgo.Record{Topic: prices, Key: []byte("a"), Timestamp: at(30)})
+	must(t, mentions(j.command(0, "check").Stdout(), "compaction erases its history"))
+
+	r := j.start()
+	for _, second := range []int64{9, 10, 19, 20, 29, 30} {
+		j.sendEvents(event{key: "a", ms: second * 1000})
+	}
+	j.awaitCommitted()
+	r.awaitLog("found no row", "was sought in p")
+	for i := range 20 {
+		put(fmt.Sprint("fresh", i), "fresh", 0)
+		j.sendEvents(event{key: fmt.Sprint("fresh", i), ms: 40_000})
+	}
+	j.awaitCommitted()
+	r.stop()
+	j.run("STOP_AT=end")
+	must(t, equal("the results", j.keyedResults(), "fresh[0,60)=20 new[0,60)=2 old[0,60)=2"))
+
+	invalid := j.read(j.invalidTopic())
+	must(t, equal("the invalid records", len(invalid), 2))
+	must(t, equal("the reason", kafkatest.Header(invalid[0], "tidemark.reason"), "lookup"),
+		mentions(kafkatest.Header(invalid[1], "tidemark.error"), `"a"`, "its row was ended at"))
 }

@@ -3,6 +3,7 @@ package event
 import (
 	"encoding/binary"
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/tidemark-stream/tidemark/internal/core/field"
@@ -68,12 +69,9 @@ func NewRowReader(o Options, lookup int) (*RowReader, error) {
 	return t, nil
 }
 
-// neededPaths lists the paths in a scope that no setting expects to be missing.
+// neededPaths lists the paths in a scope that settings name.
 func (b *binder) neededPaths(scope *field.Scope) (paths []string) {
 	for _, w := range b.wanted {
-		if w.Optional || w.unless != nil {
-			continue
-		}
 		for _, node := range scope.Wanted {
 			if node.Into == w.value && node.Path != "" {
 				paths = append(paths, node.Path)
@@ -83,8 +81,13 @@ func (b *binder) neededPaths(scope *field.Scope) (paths []string) {
 	return paths
 }
 
-// Needs lists the paths that the settings expect every row to have.
+// Needs lists the paths in a row that settings name.
 func (t *RowReader) Needs() []string { return t.needs }
+
+// Keeps reports whether some setting names a member of the row, or the whole row.
+func (t *RowReader) Keeps(member string) bool {
+	return t.tree.Root.Into != nil || t.tree.Root.Members[member] != nil
+}
 
 // Warnings returns those about the rows and their format that are new since the last call.
 func (t *RowReader) Warnings() []string {
@@ -155,6 +158,9 @@ func (t *RowReader) pack() (row []byte, err error) {
 	return t.row, nil
 }
 
+// dateAsNumber matches 46095 and 20260314. As seconds, they would date every version in 1970.
+var dateAsNumber = regexp.MustCompile(`^(?:[2-7]\d{4}(?:\.\d+)?|(?:19|20)\d{6})$`)
+
 func (t *RowReader) readSince() *Invalid {
 	subject := "the field " + t.sinceName.Path + ", which since names,"
 	ms, cause := t.anyTime.Read(t.since)
@@ -163,6 +169,9 @@ func (t *RowReader) readSince() *Invalid {
 		if ms, again = t.jobTime.Read(t.since); again != "" {
 			return field.Blame(ReasonTime, subject, t.since, cause)
 		}
+	}
+	if t.since.Kind == field.Text && dateAsNumber.Match(t.since.Text) && times.Odd(ms) {
+		return field.Blame(ReasonTime, subject, t.since, "looks like a spreadsheet's number for a day, or a date without dashes; write a date as 2026-03-14")
 	}
 	t.sinceMs = ms
 	// Nothing is odd about 0 or 9999-12-31, which people write for "always" and "never".

@@ -137,3 +137,42 @@ func TestEventsWaitForATableAndNeverSeeAPartOfOne(t *testing.T) {
 	table.Unload("too large")
 	waits("too large")
 }
+
+func TestVersionsAgreeWithAListInAnyOrder(t *testing.T) {
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 2))
+		table := NewTable("p")
+		var rows Rows
+		model := map[string][]version{}
+		for step := range 400 {
+			key := fmt.Sprint(random.IntN(5))
+			v := version{sinceMs: random.Int64N(60)}
+			if random.IntN(4) > 0 {
+				v.row = fmt.Append(nil, step)
+			}
+			model[key] = append(model[key], v)
+			if step <= 100 {
+				rows.PutVersion([]byte(key), v.row, v.sinceMs)
+			} else {
+				table.PutVersion([]byte(key), v.row, v.sinceMs)
+			}
+			if step < 100 {
+				continue
+			}
+			if step == 100 {
+				table.Load(&rows)
+			}
+			atMs := random.Int64N(62) - 1
+			want := version{sinceMs: -1}
+			for _, v := range model[key] {
+				if v.sinceMs <= atMs && v.sinceMs >= want.sinceMs {
+					want = v
+				}
+			}
+			got, found, _ := table.AppendRow(nil, []byte(key), atMs)
+			if string(got) != string(want.row) || found != (want.row != nil) {
+				t.Fatalf("seed %d, step %d: at %d got %q, want %q", seed, step, atMs, got, want.row)
+			}
+		}
+	}
+}

@@ -30,7 +30,7 @@ func misses(job *spec.Spec, hints []status.Hint, showKeys bool) (findings []Find
 			f = find(status.OK, status.Flowing, "A setting may be wrong", events+fieldsAreNull, checkSpelling)
 		}
 		if !showKeys {
-			f.Advice += ". To see a key that was sought beside one of the table's, run `tidemark check` or set TIDEMARK_SHOW_RESULTS=true"
+			f.Advice += ". The log and `tidemark check` show a key that was sought beside one of the table's"
 		} else if examples := job.Event.LastMisses(); examples != nil {
 			f.Reason += ": " + strings.Join(examples, "; ")
 		}

@@ -30,6 +30,8 @@ type sheet struct {
 	in *csv.Reader
 	// columns are the names in the header. The first column has the keys.
 	columns []string
+	// commas has a place for each column, which is nil unless its numbers may have decimal commas.
+	commas []*commaColumn
 	// line is where the row at hand begins.
 	line     int
 	document []byte
@@ -45,8 +47,7 @@ func (f *fileReading) readCSV(ctx context.Context) error {
 	for ctx.Err() == nil {
 		cells, err := s.next()
 		if errors.Is(err, io.EOF) {
-			s.warnOfDoubts()
-			return nil
+			return s.conclude()
 		}
 		if err != nil {
 			return err
@@ -118,6 +119,12 @@ func (s *sheet) readHeader() (err error) {
 	case strings.ContainsRune(strings.Join(s.columns, ""), '\r'):
 		return s.refuse("ends in a carriage return alone; save the file with the line ends of Unix or Windows")
 	}
+	s.commas = make([]*commaColumn, len(s.columns))
+	for i, name := range s.columns {
+		if i > 0 && s.in.Comma == ';' && s.Packer.Keeps(name) {
+			s.commas[i] = new(commaColumn)
+		}
+	}
 	for _, path := range s.Packer.Needs() {
 		if err := s.checkColumn(path); err != nil {
 			return err
@@ -131,6 +138,9 @@ func (s *sheet) checkColumn(path string) error {
 	holders := 0
 	advice := "the first line must name the columns, parted by commas, semicolons or tabs, with nothing above it"
 	for _, name := range s.columns {
+		if strings.HasPrefix(name, path+" ") && s.Packer.Keeps(name) {
+			return nil // The path is only the start of a name such as "Gross - Net".
+		}
 		if name == path || strings.HasPrefix(path, name+".") {
 			holders++
 		} else if strings.EqualFold(name, path) {
@@ -176,7 +186,7 @@ func (s *sheet) asJSON(cells []string) []byte {
 	for i, name := range s.columns {
 		b = append(jsontext.AppendString(append(b, separator), name), ':')
 		if i < len(cells) && cells[i] != "" {
-			b = jsontext.AppendString(b, cells[i])
+			b = jsontext.AppendString(b, s.value(i, cells[i]))
 		} else {
 			b = append(b, "null"...)
 		}
@@ -186,7 +196,25 @@ func (s *sheet) asJSON(cells []string) []byte {
 	return s.document
 }
 
-func (s *sheet) warnOfDoubts() {
+// value undoes a spreadsheet's spelling of a cell that is not empty.
+func (s *sheet) value(column int, cell string) string {
+	if s.commas[column] != nil {
+		cell = s.commas[column].read(cell, s.line)
+	}
+	if strings.EqualFold(cell, "true") || strings.EqualFold(cell, "false") {
+		return strings.ToLower(cell)
+	}
+	return cell
+}
+
+// conclude judges what only the whole file shows.
+func (s *sheet) conclude() error {
+	for i, column := range s.commas {
+		if column != nil && column.doubt() != "" {
+			s.line = column.commaLine
+			return s.refuse(column.doubt() + ", in the column " + s.columns[i] + "; write numbers with a decimal point, or if these are text, part the cells with commas or tabs")
+		}
+	}
 	if s.keyless > 0 {
 		s.warn(s.options, fmt.Sprintf("line %d of %s has no key, so no event can find it; the first column must have a key in every row", s.keyless, s.File))
 	}
@@ -194,4 +222,5 @@ func (s *sheet) warnOfDoubts() {
 		s.warn(s.options, fmt.Sprintf("line %d of %s repeats a key with other values, and the last row of a key wins; "+
 			"if these are versions, add since and the column that dates them to TIDEMARK_LOOKUP", s.repeated, s.File))
 	}
+	return nil
 }

@@ -29,8 +29,10 @@ type Packer interface {
 	ReadJSON(document []byte) (row []byte, err error)
 	// SinceMs dates what was read last, in a dated table.
 	SinceMs() int64
-	// Needs lists the paths that the settings expect every row to have.
+	// Needs lists the paths in a row that settings name.
 	Needs() []string
+	// Keeps reports whether any setting names a member of the row.
+	Keeps(member string) bool
 	// Warnings returns those that are new since the last call.
 	Warnings() []string
 }
@@ -166,6 +168,8 @@ type loader struct {
 	// freshBytes is the size of rows that are being read, and are not yet the table's.
 	freshBytes atomic.Int64
 	troubledAt time.Time
+	// missLogged is set once the log has shown a key that found no row.
+	missLogged bool
 	// gate is nil unless a required topic is being followed.
 	gate *lookup.Gate
 
@@ -261,6 +265,7 @@ func (l *loader) follow(ctx context.Context, o Options) error {
 
 // note shows the trouble, or that there is none. It fails once patience has run out.
 func (l *loader) note(o Options, err error) error {
+	l.logFirstMiss(o)
 	trouble, _ := kafka.Explain(err)
 	_, _, loaded := l.Table.Size()
 	l.mu.Lock()
@@ -286,6 +291,17 @@ func (l *loader) note(o Options, err error) error {
 		return fmt.Errorf("gave up on the LOOKUP table %s after %v (TIDEMARK_STARTUP_TIMEOUT): %s", l.Name, o.Patience, trouble)
 	}
 	return nil
+}
+
+// logFirstMiss gives the example that the verdict may not, since it is served over HTTP.
+func (l *loader) logFirstMiss(o Options) {
+	if l.missLogged {
+		return
+	}
+	if example := l.Table.LastMiss(); example != "" {
+		o.Log.Info("an event found no row in a LOOKUP table", "table", l.Name, "example", example)
+		l.missLogged = true
+	}
 }
 
 // publish makes fresh rows the table's, and wakes whoever waits for it.

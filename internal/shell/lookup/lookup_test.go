@@ -40,6 +40,7 @@ func (v *verbatim) Read(r *record.Record) (key, row []byte, err error) {
 func (*verbatim) ReadJSON(document []byte) ([]byte, error) { return document, nil }
 
 func (*verbatim) SinceMs() int64     { return 0 }
+func (*verbatim) Keeps(string) bool  { return true }
 func (*verbatim) Needs() []string    { return nil }
 func (*verbatim) Warnings() []string { return nil }
 
@@ -304,4 +305,89 @@ func TestATopicThatOutgrowsTheLimitStopsEventsUntilItFits(t *testing.T) {
 	r.await(notLoaded, "does not fit in TIDEMARK_MAX_STATE")
 	r.send(0, "b=2")
 	r.await("a=1 b=2 ok")
+}
+
+func TestATopicWhosePastDidNotFitIsLoaded(t *testing.T) {
+	for _, partitions := range []int32{1, 2} {
+		t.Run(fmt.Sprint(partitions), func(t *testing.T) {
+			r := newTopicRig(t)
+			r.kafka.CreateTopic(r.topic, partitions)
+			r.options.LimitBytes = 128 << 10
+			const all, kept = 6000, 300
+			var writes, deletions []string
+			for i := range all {
+				writes = append(writes, fmt.Sprintf("%d=%040d", i, i))
+				deletions = append(deletions, fmt.Sprint(i))
+			}
+			r.send(0, "a=1", "b=bad")
+			r.send(partitions-1, writes...)
+			if err := r.Load(t.Context(), r.options); err == nil || !strings.Contains(err.Error(), "does not fit") {
+				t.Fatalf("before the deletions: %v", err)
+			}
+			r.send(partitions-1, deletions[kept:]...)
+			before := r.Status()[0].Unreadable
+			r.follow()
+			r.await("a=1 ok")
+			for i := range all {
+				if _, found, _ := r.table.AppendRow(nil, fmt.Append(nil, i), 0); found != (i < kept) {
+					t.Fatalf("the row %d is there: %t", i, found)
+				}
+			}
+			if s := r.Status()[0]; s.Unreadable != before+1 || s.Bytes > r.options.LimitBytes {
+				t.Errorf("got %+v", s)
+			}
+			r.send(0, "c=2")
+			r.await("a=1 c=2 ok")
+		})
+	}
+}
+
+func TestARecordWaitsForTheRowsThatWereCommittedBeforeIt(t *testing.T) {
+	r := newTopicRig(t)
+	r.loaders[0].Required = true
+	r.kafka.CreateTopic(r.topic, 1)
+	input := r.kafka.Topic("input", 1)
+	r.follow()
+	r.await("ok")
+	// arrive writes an event, and returns what the table has when it lets that through.
+	var offset int64
+	arrive := func() string {
+		r.kafka.Produce(&kgo.Record{Topic: input})
+		for {
+			changed := r.Changed()
+			if r.table.ReadyFor(input, 0, offset) == nil {
+				offset++
+				return r.show()
+			}
+			select {
+			case <-changed:
+			case <-time.After(r.tick):
+			}
+		}
+	}
+
+	// The new partition would not be found for several ticks.
+	r.kafka.Grow(r.topic, 2)
+	r.send(1, "a=1")
+	if got := arrive(); got != "a=1 ok" {
+		t.Errorf("after a row in a new partition: %q", got)
+	}
+
+	producer := r.kafka.NewClient(kgo.TransactionalID(r.topic))
+	r.must(producer.BeginTransaction())
+	r.must(producer.ProduceSync(t.Context(), r.record(0, "c=aborted")).FirstErr())
+	r.send(0, "b=2")
+	passed := make(chan string, 1)
+	go func() { passed <- arrive() }()
+	r.await("a=1 an open transaction hides the end")
+	kafkatest.Eventually(t, func() error {
+		if err := r.table.ReadyFor(input, 0, 1); err == nil || lookup.IsRoutine(err) {
+			return fmt.Errorf("a long wait must be news: %w", err)
+		}
+		return nil
+	})
+	r.must(producer.EndTransaction(t.Context(), kgo.TryAbort))
+	if got := <-passed; !strings.HasPrefix(got, "a=1 b=2 ") {
+		t.Errorf("after a row behind an open transaction: %q", got)
+	}
 }

@@ -89,6 +89,8 @@ func (c *checker) printACLs() {
 	list("ACLs that a run needs, where the cluster has an authorizer (add your --bootstrap-server and --command-config)", run)
 	list("ACLs that `tidemark reset` needs too", reset)
 	list("ACLs that `tidemark reprocess` needs too; the prefix above covers its transactional id, "+c.cfg.AppID+".reprocess", reprocess)
+	sideTopics := slices.Compact([]string{c.cfg.LateTopic, c.cfg.InvalidTopic})
+	list("ACLs that `tidemark explain` needs too", []grant{{topicResource, sideTopics, []operation{opRead}}})
 }
 
 var shellSafe = regexp.MustCompile(`^[\w:.@-]+$`)

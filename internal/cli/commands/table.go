@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/cli/ask"
 	"github.com/tidemark-stream/tidemark/internal/cli/check"
 	"github.com/tidemark-stream/tidemark/internal/cli/demo"
+	"github.com/tidemark-stream/tidemark/internal/cli/explain"
 	"github.com/tidemark-stream/tidemark/internal/cli/replay"
 	"github.com/tidemark-stream/tidemark/internal/cli/reprocess"
 	"github.com/tidemark-stream/tidemark/internal/cli/reset"
@@ -90,6 +91,20 @@ Any replica can be asked, a standby too.`,
 		description: `Exits 0 if the sidecar's process works, which it does also while Kafka is away.`,
 		options:     []option{{"--ready", "Ask /readyz instead: exit 0 only while it runs the job or stands by."}, addressOption},
 		run:         onSidecar(ask.Health),
+	},
+	{
+		synopsis: "explain --where CONDITION [--from TIME] [--to TIME] [--json]",
+		summary:  "Say what became of some events, and why one is not in a total.",
+		description: `Finds the events of the input for which a condition holds. For each it prints where it is, how the
+job reads it, its windows, and its fate: counted, unread, filtered, duplicate, late or invalid.
+Give it the job's settings. It writes nothing to Kafka, and the job may keep running.`,
+		options: []option{
+			{"--where CONDITION", `Which events, written as for TIDEMARK_FILTER: 'id == "A-17"' or 'kafka:offset == 42'.`},
+			{"--from TIME", "Only events of this time or later, such as 2026-01-30. It makes the search shorter."},
+			{"--to TIME", "Only events before this time. A date is its midnight in TIDEMARK_TIME_ZONE."},
+			{"--json", "Print a line of JSON for each event."},
+		},
+		run: onKafka(explain.Run),
 	},
 	{
 		synopsis: "reprocess --from TIME --to TIME [--yes]",

@@ -26,7 +26,8 @@ var Shapes = [][]string{
 // EveryAggregate has one of each kind.
 const EveryAggregate = "AGGREGATES=count, sum(v), count(note), min(price), max(price), avg(price), stddev(price), " +
 	"first(note), last(note), distinct(note), p50(v), p99(price), sum(price) where v > 500 as large, " +
-	"max_by(note, v) as dearest, min_by(note, v) as cheapest, collect(note), exact_distinct(note)"
+	"max_by(note, v) as dearest, min_by(note, v) as cheapest, collect(note), exact_distinct(note), " +
+	"collect_set(note), histogram(v, [10, 500])"
 
 // Traffic writes events to partitions that fall silent now and then.
 type Traffic struct {

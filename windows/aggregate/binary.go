@@ -56,7 +56,7 @@ func ReadValue(data []byte) (v Value, rest []byte, ok bool) {
 	case tagText, tagJSON:
 		v = Value{head: head(tag), text: borrow(in.Sized())}
 	case tagBig:
-		v, ok = ParseNumber(in.Sized())
+		v, ok = ParseTotal(in.Sized())
 		in.require(ok)
 	default:
 		in.Failed = true

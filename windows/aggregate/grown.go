@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/tidemark-stream/tidemark/internal/jsontext"
 	"github.com/tidemark-stream/tidemark/internal/keyset"
 	"github.com/tidemark-stream/tidemark/internal/wire"
 )
@@ -12,7 +13,7 @@ import (
 // This file has the aggregates that keep many of their inputs. They can be large,
 // so a log is given only what they gained.
 
-func (k Kind) grows() bool { return k == Collect || k == DistinctExact }
+func (k Kind) grows() bool { return k == Collect || k == DistinctExact || k == CollectSet }
 
 // The first byte of their stored form says whether it is all there is so far, or adds to that.
 const (
@@ -23,7 +24,7 @@ const (
 // pieceBytes is about the most that one call of SaveRow appends for a column.
 const pieceBytes = 64 << 10
 
-// MaxCollected is how many values Collect keeps.
+// MaxCollected is how many values Collect and CollectSet keep.
 const MaxCollected = 1000
 
 // collected is the first values in the order of First. Their text is never
@@ -142,17 +143,49 @@ func appendStart(dst []byte, all bool) []byte {
 	return append(dst, gained)
 }
 
-func (t *Table) readCollected(cell []uint64, in *reader) {
+func (t *Table) readCollected(kind Kind, cell []uint64, in *reader) {
 	for in.upTo(gained); in.More(); {
 		at, v := in.stamp(), in.sizedValue()
 		if in.require(!v.IsNull()) {
 			s := t.edit(cell, formSmall)
 			c := s.collected()
-			c.insert(item{stamped{at, v}, true})
+			if kind == CollectSet {
+				c.insertOnce(item{stamped{at, v}, true})
+			} else {
+				c.insert(item{stamped{at, v}, true})
+			}
 			c.stored = true
 			t.done(s)
 		}
 	}
+}
+
+// A CollectSet is a list of texts that all have the zero stamp, and so are in the order of their bytes.
+func (c *collected) insertOnce(it item) {
+	_, found := slices.BinarySearchFunc(c.items, it.value.text, func(kept item, text string) int { return strings.Compare(kept.value.text, text) })
+	if !found {
+		c.insert(it)
+	}
+}
+
+func (t *Table) addToSet(cell []uint64, v Value) {
+	var buf [48]byte
+	text := v.identity(buf[:0])
+	if raw, isJSON := v.JSON(); isJSON {
+		text = jsontext.AppendCompact(buf[:0], raw)
+	}
+	s := t.edit(cell, formSmall)
+	s.collected().insertOnce(item{stamped: stamped{value: Text(text)}})
+	t.done(s)
+}
+
+func (t *Table) mergeSet(cell []uint64, from *collected) {
+	s := t.edit(cell, formSmall)
+	into := s.collected()
+	for i := range from.items {
+		into.insertOnce(item{stamped: from.items[i].stamped})
+	}
+	t.done(s)
 }
 
 // members is the different values, in the order of their arrival.

@@ -12,6 +12,8 @@ type Layout struct {
 	heads   []int    // the words of a row that can refer to a slot
 	stride  int      // words in a row
 	growing bool
+	// bounds has those of each Histogram, by the offset of its cell.
+	bounds map[int][]Value
 }
 
 type column struct {
@@ -33,7 +35,8 @@ type column struct {
 //	MaxBy, MinBy        as First; head and coef of the rank
 //	Distinct            head
 //	DistinctExact       head
-//	Collect             head
+//	Collect, CollectSet head
+//	Histogram           head
 //	Quantile            head, least, greatest
 //	Earliest, Latest    head, time
 //
@@ -49,13 +52,13 @@ const (
 var cellWords = [...]int{
 	Count: 1, CountValues: 1, Sum: totalWords, Avg: countAt + 1, Stddev: squaresAt + totalWords,
 	Min: 2, Max: 2, First: 5, Last: 5, Distinct: 1, Quantile: 3, Earliest: 2, Latest: 2,
-	MaxBy: rankAt + 2, MinBy: rankAt + 2, Collect: 1, DistinctExact: 1,
+	MaxBy: rankAt + 2, MinBy: rankAt + 2, Collect: 1, DistinctExact: 1, CollectSet: 1, Histogram: 1,
 }
 
 // NewLayout lays out one column for each spec. It panics if Earliest or Latest
-// comes before a kind that takes a value.
+// comes before a kind that takes a value, or if a Histogram has no proper bounds.
 func NewLayout(specs []Spec) *Layout {
-	l := &Layout{columns: make([]column, len(specs))}
+	l := &Layout{columns: make([]column, len(specs)), bounds: map[int][]Value{}}
 	valued := 0
 	for i, spec := range specs {
 		l.columns[i] = column{kind: spec.Kind, offset: l.stride, billionths: uint64(math.Round(min(max(spec.Quantile, 0), 1) * 1e9))}
@@ -68,8 +71,10 @@ func NewLayout(specs []Spec) *Layout {
 		case MaxBy, MinBy:
 			l.heads = append(l.heads, l.stride+rankAt)
 			l.ranked = append(l.ranked, i)
-		case Collect, DistinctExact:
+		case Collect, DistinctExact, CollectSet:
 			l.growing = true
+		case Histogram:
+			l.bounds[l.stride] = parseBounds(spec.Bounds)
 		}
 		if spec.Kind != Earliest && spec.Kind != Latest {
 			if valued != i {

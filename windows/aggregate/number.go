@@ -46,6 +46,22 @@ func ParseNumber(text []byte) (Value, bool) {
 	return Decimal(n, places), true
 }
 
+// ParseTotal is ParseNumber for the result of a sum, which may lie beyond the
+// range of a float64. Such a value can be compared and written, but not aggregated.
+func ParseTotal(text []byte) (Value, bool) {
+	if v, ok := ParseNumber(text); ok {
+		return v, true
+	}
+	whole, rest := cutDigits(bytes.TrimPrefix(text, []byte("-")))
+	if len(rest) > 1 && rest[0] == '.' && rest[len(rest)-1] != '0' {
+		_, rest = cutDigits(rest[1:])
+	}
+	if len(whole) == 0 || whole[0] == '0' || len(rest) > 0 {
+		return Value{}, false
+	}
+	return Value{head: formBig, text: string(text)}, true
+}
+
 func parseUnusual(text []byte) (Value, bool) {
 	negative, text := cutSign(bytes.TrimSpace(text))
 	whole, text := cutDigits(text)

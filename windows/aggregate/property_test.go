@@ -212,7 +212,7 @@ func TestLargeSketchesDependOnTheEventsAlone(t *testing.T) {
 func TestQuantilesAreWithinOnePercent(t *testing.T) {
 	var specs []Spec
 	for _, q := range []float64{0, 0.001, 0.07, 0.5, 0.9, 0.99, 0.999, 1} {
-		specs = append(specs, Spec{Quantile, q})
+		specs = append(specs, Spec{Kind: Quantile, Quantile: q})
 	}
 	r := rand.New(rand.NewPCG(3, 3))
 	for name, draw := range map[string]func() float64{

@@ -40,6 +40,10 @@ const (
 	Collect
 	// DistinctExact is Distinct that keeps the values, and so is exact at any size.
 	DistinctExact
+	// CollectSet lists the least MaxCollected different values, as text and in bytewise order.
+	CollectSet
+	// Histogram counts the numbers up to each of its bounds, and all of them, as Prometheus does.
+	Histogram
 )
 
 // Ranked reports whether the kind takes a number to rank by, besides its value.
@@ -50,6 +54,8 @@ type Spec struct {
 	Kind Kind
 	// Quantile is between 0 and 1, for the kind of that name.
 	Quantile float64
+	// Bounds are those of a Histogram: up to MaxBounds rising numbers, with commas between them.
+	Bounds string
 }
 
 // Want is what an aggregate needs to know about a field.
@@ -71,9 +77,9 @@ func (k Kind) Want() Want {
 	switch k {
 	case CountValues:
 		return WantPresence
-	case Sum, Min, Max, Avg, Stddev, Quantile:
+	case Sum, Min, Max, Avg, Stddev, Quantile, Histogram:
 		return WantNumber
-	case First, Last, Distinct, MaxBy, MinBy, Collect, DistinctExact:
+	case First, Last, Distinct, MaxBy, MinBy, Collect, DistinctExact, CollectSet:
 		return WantAny
 	default:
 		return WantNothing

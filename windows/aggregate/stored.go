@@ -76,6 +76,8 @@ func (t *Table) appendCell(dst []byte, kind Kind, cell []uint64) []byte {
 		return AppendValue(AppendValue(appendStamp(dst, stampOf(cell)), t.value(cell[rankAt:])), t.chosen(cell))
 	case Min, Max:
 		return appendStoredValue(dst, t.value(cell))
+	case Histogram:
+		return appendStoredHistogram(dst, t.slot(cell).words)
 	case Distinct:
 		return appendWords(append(dst, byte(head(cell[0]).form())), t.slot(cell).words)
 	case Quantile:
@@ -211,8 +213,10 @@ func (t *Table) readCell(kind Kind, cell []uint64, in *reader) {
 		if in.require(rank.IsNumber() && v != Unknown) {
 			t.addRanked(kind, cell, at, v, rank)
 		}
-	case Collect:
-		t.readCollected(cell, in)
+	case Collect, CollectSet:
+		t.readCollected(kind, cell, in)
+	case Histogram:
+		t.readHistogram(cell, in)
 	case DistinctExact:
 		t.readMembers(cell, in)
 	case Min, Max:

@@ -128,14 +128,15 @@ func (t *Table) Add(r Row, at Stamp, values []Value) {
 
 func (t *Table) addRest(row []uint64, at Stamp, columns []column, values []Value) {
 	for i := 0; i < len(values); i++ {
-		t.add(columns[i].kind, row[columns[i].offset:], at, values[i])
+		t.add(&columns[i], row[columns[i].offset:], at, values[i])
 		if next := i + 1; next < len(values) {
 			i += addUsual(row[columns[next].offset:], columns[next:], values[next:])
 		}
 	}
 }
 
-func (t *Table) add(kind Kind, cell []uint64, at Stamp, v Value) {
+func (t *Table) add(c *column, cell []uint64, at Stamp, v Value) {
+	kind := c.kind
 	if v.head == unknown {
 		setUnknown(cell)
 	}
@@ -163,6 +164,10 @@ func (t *Table) add(kind Kind, cell []uint64, at Stamp, v Value) {
 		t.addCollected(cell, at, v)
 	case DistinctExact:
 		t.addMember(cell, v)
+	case CollectSet:
+		t.addToSet(cell, v)
+	case Histogram:
+		t.addToHistogram(cell, t.layout.bounds[c.offset], v)
 	default:
 	}
 }
@@ -215,6 +220,10 @@ func (t *Table) merge(kind Kind, cell []uint64, from *Table, src []uint64) {
 		t.mergeCollected(cell, from.slot(src).collected())
 	case DistinctExact:
 		t.mergeMembers(cell, from.slot(src).members())
+	case CollectSet:
+		t.mergeSet(cell, from.slot(src).collected())
+	case Histogram:
+		t.mergeHistogram(cell, from.slot(src).words)
 	default:
 	}
 }
@@ -255,8 +264,10 @@ func (t *Table) AppendResult(dst []byte, r Row, column int) []byte {
 		return appendFloat(dst, t.quantile(cell, c.billionths))
 	case Earliest, Latest:
 		return strconv.AppendInt(dst, int64(cell[1]), 10)
-	case Collect:
+	case Collect, CollectSet:
 		return t.slot(cell).collected().appendJSON(dst)
+	case Histogram:
+		return appendHistogram(dst, t.layout.bounds[c.offset], t.slot(cell).words)
 	default:
 		return t.chosen(cell).AppendJSON(dst)
 	}
@@ -282,11 +293,17 @@ func (t *Table) Result(r Row, column int, buf []byte) (Value, []byte) {
 	}
 	start := len(buf)
 	buf = t.AppendResult(buf, r, column)
-	if buf[start] == '[' {
+	if buf[start] == '[' || buf[start] == '{' {
 		return JSON(buf[start:]), buf
 	}
-	v, _ := ParseNumber(buf[start:])
+	v, _ := ParseTotal(buf[start:])
 	return v, buf[:start]
+}
+
+// IsEstimate reports whether a column is a Distinct that has had too many values to be exact.
+func (t *Table) IsEstimate(r Row, column int) bool {
+	c := &t.layout.columns[column]
+	return c.kind == Distinct && head(t.row(r)[c.offset]).form() == formBig
 }
 
 // EventTime is the result of the first Earliest or Latest column. It is not ok

@@ -185,7 +185,7 @@ func TestPlainAggregatesAllocateNothing(t *testing.T) {
 func BenchmarkTable(b *testing.B) {
 	layouts := map[string][]Spec{
 		"plain": plain, "avg": {{Kind: Avg}}, "stddev": {{Kind: Stddev}}, "last": {{Kind: Last}},
-		"distinct": {{Kind: Distinct}}, "p99": {{Quantile, 0.99}},
+		"distinct": {{Kind: Distinct}}, "p99": {{Kind: Quantile, Quantile: 0.99}},
 	}
 	for name, specs := range layouts {
 		table := NewTable(NewLayout(specs))

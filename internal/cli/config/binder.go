@@ -34,7 +34,15 @@ func (b binder) addAggregate(definition string, a aggregate.Spec) (index int) {
 
 func (b binder) add(a *expr.Aggregate) (index int) {
 	b.Event.Values = append(b.Event.Values, event.ValueOf(a))
-	return b.addAggregate(a.String(), a.Spec)
+	index = b.addAggregate(a.String(), a.Spec)
+	b.noteEstimate(a, index)
+	return index
+}
+
+func (b binder) noteEstimate(a *expr.Aggregate, index int) {
+	if a.SpeltAsSQL && !slices.Contains(b.Query.Estimated, index) {
+		b.Query.Estimated = append(b.Query.Estimated, index)
+	}
 }
 
 func (b binder) findOrAdd(a *expr.Aggregate) spec.Source {
@@ -42,6 +50,7 @@ func (b binder) findOrAdd(a *expr.Aggregate) spec.Source {
 	if index < 0 {
 		index = b.add(a)
 	}
+	b.noteEstimate(a, index)
 	return spec.Source{Kind: spec.FromAggregate, Index: index}
 }
 

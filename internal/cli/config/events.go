@@ -122,3 +122,15 @@ func (l *loader) items(name, fallback string) []string {
 	}
 	return items
 }
+
+// checkUnnest comes once every setting that reads events is known.
+func (l *loader) checkUnnest(c *Config) {
+	if len(l.problems) > 0 {
+		return
+	}
+	l.check("UNNEST", c.Event.Check())
+	if c.Event.ElementsAreCopies() {
+		l.warnings = append(l.warnings, Prefix+"DEDUP_BY and the aggregates name nothing of an element of "+Prefix+"UNNEST, so a record's events "+
+			"are copies of each other, and only the first for each key counts. To count them all, add position("+c.Event.Unnest[len(c.Event.Unnest)-1].As+") to DEDUP_BY")
+	}
+}

@@ -96,23 +96,44 @@ func (l *loader) loadHaving(c *Config, b binder) {
 const unquoted = `(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|` + "`[^`]*`|[^\"'`])+?"
 
 var topPattern = regexp.MustCompile(`(?is)^(?:top\s+)?(\d+)\s+by\s+(` + unquoted +
-	`)(?:\s+(asc|desc)(?:ending)?)?(\s+with\s+ties)?(?:\s+per\s+(` + unquoted + `))?(\s+with\s+ties)?$`)
+	`)(\s+with\s+ties)?(?:\s+per\s+(` + unquoted + `))?(\s+with\s+ties)?$`)
+
+var orderPattern = regexp.MustCompile(`(?is)^(.+?)(?:\s+(asc|desc)(?:ending)?)?$`)
+
+// maxOrders is far above the columns of any real ranking.
+const maxOrders = 16
+
+func (l *loader) loadOrders(top *spec.Top, b binder, list string) {
+	items := expr.SplitList(list)
+	if len(items) == 0 || len(items) > maxOrders {
+		l.refuse("TOP", "goes by 1 to %d columns, not %d", maxOrders, len(items))
+		return
+	}
+	for i, item := range items {
+		parts := orderPattern.FindStringSubmatch(item)
+		order := spec.Order{By: l.overResults(b, "TOP", parts[1]), Ascending: strings.EqualFold(parts[2], "asc")}
+		if i == 0 {
+			top.Order = order
+		} else {
+			top.Then = append(top.Then, order)
+		}
+	}
+}
 
 func (l *loader) loadTop(c *Config, b binder) {
 	parts := topPattern.FindStringSubmatch(l.Top)
 	if parts == nil {
-		l.refuse("TOP", "%q is not of the form N by COLUMN [asc] [with ties] [per KEY FIELDS], such as 3 by count", l.Top)
+		l.refuse("TOP", "%q is not of the form N by COLUMN [asc][, COLUMN …] [with ties] [per KEY FIELDS], such as 3 by count", l.Top)
 		return
 	}
 	top := &c.Query.Top
-	top.Ascending = strings.EqualFold(parts[3], "asc")
-	top.WithTies = parts[4]+parts[6] != ""
+	top.WithTies = parts[3]+parts[5] != ""
 	var err error
 	if top.N, err = strconv.Atoi(parts[1]); err != nil || top.N < 1 || top.N > maxTop {
 		l.refuse("TOP", "keeps from 1 to %d keys, not %s", maxTop, parts[1])
 	}
-	top.By = l.overResults(b, "TOP", parts[2])
-	for _, item := range expr.SplitList(parts[5]) {
+	l.loadOrders(top, b, parts[2])
+	for _, item := range expr.SplitList(parts[4]) {
 		if i := slices.Index(c.Output.KeyFields, strings.Trim(item, "\"'`")); i >= 0 && !slices.Contains(top.Per, i) {
 			top.Per = append(top.Per, i)
 		} else if i < 0 && l.sound("KEY_FIELDS") {

@@ -37,6 +37,7 @@ func (l *loader) loadResults(c *Config) {
 	}
 	l.loadEmptyWindows(c)
 	l.loadDedup(c)
+	l.checkUnnest(c)
 
 	c.PublishWatermarks = bool(l.PublishWatermarks)
 	c.OutputFrom = l.OutputFrom.Time

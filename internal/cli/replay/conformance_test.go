@@ -137,6 +137,8 @@ func TestNoWrongNumberInSilence(t *testing.T) { runCases(t, "testdata/traps") }
 
 func TestQueries(t *testing.T) { runCases(t, "testdata/queries") }
 
+func TestValuesMeanWhatTheySay(t *testing.T) { runCases(t, "testdata/language") }
+
 func TestGivesFlinksResultsOnPublicData(t *testing.T) {
 	const dir = "../../../../shared/conformance/real"
 	if _, err := os.Stat(dir); err != nil {

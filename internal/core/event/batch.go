@@ -31,6 +31,23 @@ type Batch struct {
 	// either grows, earlier events keep the array that it had.
 	text   []byte
 	values []aggregate.Value
+	// earlierBytes counts the texts and values in arrays that were filled before these two.
+	earlierBytes int
+}
+
+// renewValues begins another array, with room for at least n values. The old one is not copied, since events keep it.
+func (b *Batch) renewValues(n int) {
+	b.earlierBytes += len(b.values) * valueSize
+	b.values = make([]aggregate.Value, 0, max(n, min(2*cap(b.values), maxBatchBytes/valueSize)))
+}
+
+// renewText does the same for a large arena that is nearly full.
+func (d *Decoder) renewText() {
+	const largeBytes, marginBytes = 1 << 20, 64 << 10
+	if text := d.arena.Bytes; cap(text) >= largeBytes && cap(text)-len(text) < marginBytes {
+		d.batch.earlierBytes += len(text)
+		d.arena.Bytes = make([]byte, 0, largeBytes)
+	}
 }
 
 // emptied keeps a buffer for the next batch, unless one huge record made it large.
@@ -49,6 +66,7 @@ func (d *Decoder) DecodeBatch(records []Record, nowMs int64, into *Batch) {
 	into.Events = emptied(into.Events, maxBatchEvents)
 	into.Blocked = nil
 	into.ReadAtMs = nowMs
+	into.earlierBytes = 0
 	into.text, into.values = emptied(into.text, maxBatchBytes), emptied(into.values, maxBatchBytes/valueSize)
 	records, into.Blocked = d.tablesReady(records)
 	d.batch, d.arena.Bytes = into, into.text
@@ -70,7 +88,9 @@ func (d *Decoder) DecodeBatch(records []Record, nowMs int64, into *Batch) {
 	d.batch, d.arena.Bytes = nil, nil
 }
 
-func (d *Decoder) heldBytes() int { return len(d.arena.Bytes) + len(d.batch.values)*valueSize }
+func (d *Decoder) heldBytes() int {
+	return d.batch.earlierBytes + len(d.arena.Bytes) + len(d.batch.values)*valueSize
+}
 
 // add appends an event of the record at hand. It is valid until the next one is added.
 func (d *Decoder) add(kind Kind, item int32) *Event {

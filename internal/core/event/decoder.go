@@ -26,6 +26,10 @@ type Decoder struct {
 	key, id    keyReader
 	values     []valueReader
 	telltales  telltales
+	// filterLevel is that of the innermost element that FILTER reads.
+	filterLevel int
+	// owner is set where several events of a record share an id without being copies of each other.
+	owner *idOwner
 	// plainKey is the key's one field, if there is no more to a key and no id.
 	plainKey *field.Value
 
@@ -66,33 +70,30 @@ func (d *Decoder) Fork() *Decoder {
 	fork := compile(d.options)
 	fork.shared, fork.payload = d.shared, newPayloadReader(&d.options, d.shared, fork.tree)
 	fork.payload.Ahead = true
+	fork.warnings = d.warnings
 	return fork
 }
 
 // Evidence is what FRAMING=auto and KEY_FORMAT=auto go by. Forks share it, and checkpoints keep it.
 func (d *Decoder) Evidence() *format.Shared { return d.shared }
 
-// Warnings returns those about framing that are new since the last call.
-func (d *Decoder) Warnings() []string { return d.shared.Warnings() }
+// Warnings returns those about framing and about the settings that are new since the last call.
+func (d *Decoder) Warnings() []string { return append(d.shared.Warnings(), d.warnings.take()...) }
 
 // compile gives a decoder that lacks only its format. Equal options give equal trees of fields.
 func compile(o Options) *Decoder {
 	d := &Decoder{options: o, times: times.NewReader(o.TimeFormat, o.Zone, o.InputZone)}
 	d.init(&o)
-	for _, s := range o.Unnest {
-		d.steps = append(d.steps, d.step(s))
-	}
-	for _, l := range o.Lookups {
-		d.lookups = append(d.lookups, d.lookup(l))
-	}
+	d.bindStepsAndLookups()
 	d.time = d.operand(cmp.Or(o.TimeField, KafkaTimestamp), inTimeField)
 	d.mark = d.operand(o.WatermarkField, inMarkField)
 	d.key, d.id = d.keyReader(o.KeyFields, inKeyFields), d.keyReader(o.DedupBy, inDedupBy)
 	if len(d.key) == 1 && d.id == nil {
 		d.plainKey = d.key[0].direct
 	}
-	d.filter = d.condition(o.Filter, inFilter)
+	d.filterLevel = d.compiler.Levels.LevelOf(func() { d.filter = d.condition(o.Filter, inFilter) })
 	d.values = d.valueReaders(o.Values)
+	d.finishSteps()
 	d.telltales = d.binder.telltales(d.lookups)
 	d.finishLookups()
 	return d
@@ -112,6 +113,12 @@ func (d *Decoder) readRecord(r *Record) (bad *Invalid, wait error) {
 		if wait := d.readOutside(&d.outside[i], r); wait != nil {
 			return nil, wait
 		}
+	}
+	if d.kafkaKey != nil {
+		d.kafkaKey.fill()
+	}
+	if d.steps != nil {
+		d.beginTurns()
 	}
 	hasValue, err := d.payload.read(r)
 	if err != nil {
@@ -167,6 +174,10 @@ func (d *Decoder) readOutside(o *outside, r *Record) (wait error) {
 		}
 	case field.Partition:
 		v.SetInt(int64(r.Partition), field.Auto)
+	case field.Offset:
+		v.SetInt(r.Offset, field.Auto)
+	case field.RawValue:
+		v.SetText(r.Value)
 	case field.Clock:
 		v.SetInt(d.batch.ReadAtMs, field.Millis)
 	default:

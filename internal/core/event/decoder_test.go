@@ -274,8 +274,8 @@ func TestIDsCompareAsKeysDo(t *testing.T) {
 		by     []string
 		groups [][]string
 	}{
-		{[]string{"a"}, [][]string{{`{}`, `{"a":null}`}, {`{"a":1}`, `{"a":"1"}`}, {`{"a":""}`}, {`{"a":"null"}`}}},
-		{[]string{"a", "b"}, [][]string{{`{"a":1}`, `{"b":1}`}, {`{"a":1,"b":23}`, `{"b":"23","a":"1"}`}, {`{"a":12,"b":3}`}, {`{"a":"","b":""}`}}},
+		{[]string{"a"}, [][]string{{`{}`, `{"a":null}`, `{"a":""}`}, {`{"a":1}`, `{"a":"1"}`}, {`{"a":"null"}`}}},
+		{[]string{"a", "b"}, [][]string{{`{"a":1}`, `{"b":1}`, `{"a":1,"b":""}`}, {`{"a":1,"b":23}`, `{"b":"23","a":"1"}`}, {`{"a":12,"b":3}`}}},
 	} {
 		d := must(NewDecoder(Options{DedupBy: fields(c.by...)}))
 		groupOf := map[string]int{}

@@ -28,6 +28,7 @@ const (
 	OddYear
 	Ticks
 	FastClock
+	ZeroTime
 )
 
 // Advice explains a single hint.
@@ -47,9 +48,13 @@ func (h Hint) Advice() string {
 	case WholeArray:
 		return "the payload is an array, which counts as one event; " + unnestPayload
 	case ComparedUnlike:
-		return "a condition compares an object with a plain value, or a number with true or false, which are never equal; name the member inside the object, as for a union in Avro's JSON encoding, or write flag == 1"
+		return "a condition compares an object or an array with a plain value, or a number with true or false, which are never equal; " +
+			"name the member inside the object, as for a union in Avro's JSON encoding, look in an array with contains, or write flag == 1"
 	case OddYear:
 		return "the event's time is before 1980 or after 2200; if that is wrong, set TIDEMARK_TIME_FORMAT to the field's unit (unix_s, unix_ms, unix_us or unix_ns) or to a pattern"
+	case ZeroTime:
+		return "the event's time is zero, which is 1970 and is what many producers write for a time that is not set; " +
+			"coalesce(nullif(FIELD, 0), OTHER) takes another field in its place"
 	case Ticks:
 		return "the event's time is read as nanoseconds, around 1990, but looks like the ticks of .NET; " +
 			"for those, set TIDEMARK_TIME_FIELD to (FIELD - 621355968000000000) / 10000"
@@ -66,6 +71,9 @@ const unnestPayload = "TIDEMARK_UNNEST='$ as e' makes each element an event, wit
 const ticksStartMs, ticksEndMs = 630822816000, 662380416000
 
 func (d *Decoder) timeHint(ms int64) Hint {
+	if ms == 0 {
+		return ZeroTime
+	}
 	if times.Odd(ms) {
 		return OddYear
 	}

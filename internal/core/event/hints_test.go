@@ -22,8 +22,8 @@ func TestWantedAndMissing(t *testing.T) {
 		Values: aggregates("sum(Gross - Net), max(coalesce(e.v, 0)), min(e.v), count(rare) where ok"),
 	}
 	want := []Wanted{
-		{"l", "UNNEST", false}, {"header:h", "KEY_FIELDS", false}, {"gone", "FILTER", true}, {"Gross", "AGGREGATES", false},
-		{"Net", "AGGREGATES", false}, {"e.v", "AGGREGATES", false}, {"rare", "AGGREGATES", true}, {"ok", "AGGREGATES", true},
+		{"l", "UNNEST", false, ""}, {"header:h", "KEY_FIELDS", false, ""}, {"gone", "FILTER", true, ""}, {"Gross", "AGGREGATES", false, ""},
+		{"Net", "AGGREGATES", false, ""}, {"e.v", "AGGREGATES", false, ""}, {"rare", "AGGREGATES", true, ""}, {"ok", "AGGREGATES", true, ""},
 	}
 	if got := o.Wanted(); !slices.Equal(got, want) {
 		t.Errorf("got %v", got)

@@ -24,6 +24,10 @@ func (o Options) CanKeep(value ValueSpec) bool {
 	if with.readsKafkaKey() != without.readsKafkaKey() {
 		return false
 	}
+	// Naming more of an element would make records invalid in which UNNEST finds an object.
+	if !slices.EqualFunc(with.steps, without.steps, func(a, b *step) bool { return (a.object == nil) == (b.object == nil) }) {
+		return false
+	}
 	// A table holds only the fields that the job's own settings name.
 	return slices.EqualFunc(with.lookups, without.lookups, func(a, b *lookup) bool {
 		samePath := func(a, b *field.Node) bool { return a.Path == b.Path }

@@ -63,6 +63,9 @@ type lookup struct {
 	// bits are theirs in Event.Missing.
 	bits uint64
 	uses tableUses
+	// level is that of the innermost element on which the row depends. The row is sought once in each of its turns.
+	level       int
+	foundInTurn uint64
 
 	// records are those of the batch at hand, and noted is set once the table has been told of a miss among them.
 	records []Record
@@ -74,7 +77,7 @@ type lookup struct {
 }
 
 func (b *binder) lookup(spec Lookup) *lookup {
-	l := &lookup{Lookup: spec, on: b.operand(spec.On, inLookup), tree: field.NewTree(&b.arena)}
+	l := &lookup{Lookup: spec, on: b.lasting(spec.On, inLookup), tree: field.NewTree(&b.arena)}
 	b.aliases[spec.As] = &l.tree.Scope
 	return l
 }
@@ -137,7 +140,8 @@ func (d *Decoder) lookUp(e *Event) (unfound uint64, bad *Invalid, wait error) {
 		if bad != nil {
 			l.tree.Clear()
 			l.missed = true
-		} else if bad, wait = d.findRow(l); wait != nil {
+			l.foundInTurn = 0
+		} else if bad, wait = d.findRowOnce(l); wait != nil {
 			return 0, nil, wait
 		}
 		if l.missed {

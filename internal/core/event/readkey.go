@@ -19,7 +19,7 @@ type keyPart struct {
 
 func (b *binder) keyReader(items expr.List, in setting) (r keyReader) {
 	for _, item := range items {
-		part := keyPart{operand: b.operand(item, in)}
+		part := keyPart{operand: b.lasting(item, in)}
 		if in == inKeyFields {
 			part.name = item.Name()
 		}
@@ -34,9 +34,7 @@ func (d *Decoder) readKeyAndID(e *Event) (bad *Invalid) {
 		e.Hints |= NullKey
 	}
 	if d.id != nil && bad == nil {
-		if e.ID, nulls, bad = d.readKey(d.id); nulls > 0 {
-			e.ID = nil
-		}
+		e.ID, bad = d.readID()
 	}
 	return bad
 }

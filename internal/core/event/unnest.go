@@ -56,104 +56,154 @@ func ParseStep(p expr.Parser, item string) (s Step, err error) {
 
 type step struct {
 	Step
-	list *field.List
-	// bit is the array's in Event.Missing.
-	bit uint64
-	// An array that is no plain path in the payload is computed, and scanned into a tree of its own.
-	computed *operand
-	tree     *field.Tree
-	scanner  *jsonscan.Scanner
+	// level is that of its element, as expr.Levels counts them.
+	level    int
+	list     *field.List
+	position *field.Value
+	// lookups are the tables that the array depends on, and that no earlier step needs.
+	lookups []*lookup
+	// bits are those in Event.Missing of the array, or of the fields that it is computed from.
+	bits uint64
+
+	// tree holds the list. An array that is no plain path in the payload is
+	// computed, and scanned into a tree of its own when its level has moved on.
+	tree          *field.Tree
+	scanner       *jsonscan.Scanner
+	computed      *operand
+	scannedInTurn uint64
+
+	// object is the value in the array's place, if an object may stand there. It is nil otherwise.
+	object *field.Value
+	// parent and path say where that place is.
+	parent *field.Scope
+	path   string
+
+	// found is set once the array has been there, and lacking while the latest element of the step before had none.
+	found, lacking bool
 }
 
-func (b *binder) step(spec Step) *step {
-	s := &step{Step: spec}
-	b.setting = inUnnest
-	if spec.Array.IsField() && spec.Array.Field.Source == field.Payload {
-		scope, path := b.locate(spec.Array.Field.Path)
-		if s.list = scope.Each(path); !s.list.Unnest() {
-			b.err = cmp.Or(b.err, fmt.Errorf("UNNEST goes through %s twice", spec.Array))
+// bindStepsAndLookups compiles each table before the first step that needs it, and the others after all steps.
+func (d *Decoder) bindStepsAndLookups() {
+	o := &d.options
+	levels := &d.compiler.Levels
+	d.lookups = make([]*lookup, len(o.Lookups))
+	for i, spec := range o.Unnest {
+		levels.Innermost = i
+		s := &step{Step: spec, level: i + 1}
+		for _, table := range o.tablesOfStep(i) {
+			if d.lookups[table] == nil {
+				s.lookups = append(s.lookups, d.bindLookup(table))
+			}
 		}
-		s.bit = b.want(spec.Array.String(), scope, s.list.Found())
+		d.bindStep(s)
+		d.steps = append(d.steps, s)
+	}
+	levels.Innermost = len(o.Unnest)
+	for table := range o.Lookups {
+		if d.lookups[table] == nil {
+			d.bindLookup(table)
+		}
+	}
+}
+
+// tablesOfStep lists the tables that a step's array depends on, in the order of
+// LOOKUP. Where a table cannot be searched before the step, its name is the payload's there.
+func (o *Options) tablesOfStep(step int) (tables []int) {
+	var later []string
+	for _, s := range o.Unnest[step:] {
+		later = append(later, s.As)
+	}
+	for _, l := range o.Lookups {
+		// A key that is found under the table's own name shows that the payload has such a member.
+		if names(l.On, later...) || names(l.On, l.As) {
+			later = append(later, l.As)
+		}
+	}
+	needers := []*expr.Expr{o.Unnest[step].Array}
+	for i, l := range slices.Backward(o.Lookups) {
+		needed := slices.ContainsFunc(needers, func(e *expr.Expr) bool { return names(e, l.As) })
+		if needed && !slices.Contains(later, l.As) {
+			tables = slices.Insert(tables, 0, i)
+			needers = append(needers, l.On)
+		}
+	}
+	return tables
+}
+
+func (d *Decoder) bindLookup(table int) *lookup {
+	l := d.lookup(d.options.Lookups[table])
+	l.level = l.on.level
+	if l.Since != nil {
+		l.level = max(l.level, d.options.levelOfTime())
+	}
+	if l.level > d.compiler.Levels.Innermost {
+		d.err = cmp.Or(d.err, fmt.Errorf("UNNEST goes through a row of %s, and the event's time picks that row; "+
+			"so TIME_FIELD can name neither a table nor an element of that step or a later one", l.As))
+	}
+	d.levels[&l.tree.Scope] = l.level
+	d.lookups[table] = l
+	return l
+}
+
+// levelOfTime is a level by which the event's time is known.
+func (o *Options) levelOfTime() (level int) {
+	for i, s := range o.Unnest {
+		if names(o.TimeField, s.As) {
+			level = i + 1
+		}
+	}
+	if slices.ContainsFunc(o.Lookups, func(l Lookup) bool { return names(o.TimeField, l.As) }) {
+		return len(o.Unnest)
+	}
+	return level
+}
+
+func (d *Decoder) bindStep(s *step) {
+	d.setting = inUnnest
+	s.parent, s.path = d.locate(s.Array.Field.Path)
+	inTable := slices.ContainsFunc(d.lookups, func(l *lookup) bool { return l != nil && s.parent == &l.tree.Scope })
+	if s.Array.IsField() && s.Array.Field.Source == field.Payload && !inTable {
+		s.tree = s.parent.Tree()
+		s.list = s.parent.Each(s.path)
+		if !s.list.Unnest() {
+			d.err = cmp.Or(d.err, fmt.Errorf("UNNEST goes through %s twice", s.Array))
+		}
+		s.bits = d.want(s.Array.String(), s.parent, s.list.Found())
 	} else {
-		s.computed, s.tree = b.operand(spec.Array, inUnnest), field.NewTree(&b.arena)
-		s.list, s.scanner = s.tree.Each(""), jsonscan.New(s.tree)
+		d.namedBits = 0
+		s.computed = d.operand(s.Array, inUnnest)
+		s.bits = d.namedBits
+		s.tree = field.NewTree(&d.arena)
+		s.parent, s.path = &s.tree.Scope, ""
+		s.list = s.tree.Each("")
 		s.list.Unnest()
 	}
-	b.aliases[spec.As] = &s.list.Scope
-	return s
+	s.scanner = jsonscan.New(s.tree)
+	s.position = new(field.Value)
+	d.aliases[s.As] = &s.list.Scope
+	d.positions[s.As] = s.position
+	d.levels[&s.list.Scope] = s.level
 }
 
-// A walk goes through the elements of one record.
-type walk struct {
-	*Decoder
-	// visits counts elements, also those that lead to no event.
-	events, visits int32
-	mostBytes      int
-	// lacking has the bits of the arrays that were missing.
-	lacking uint64
-}
-
-// unnest adds an event for each combination of the steps' elements.
-func (d *Decoder) unnest() (bad *Invalid, wait error) {
-	if d.tree.Overflowed {
-		return tooManyElements(), nil
-	}
-	w := walk{Decoder: d, mostBytes: d.heldBytes() + maxUnnestedBytes}
-	if bad, wait = w.through(d.steps); bad != nil || wait != nil || w.events > 0 {
-		return bad, wait
-	}
-	bad = d.readVoid(Empty)
-	e := &d.batch.Events[len(d.batch.Events)-1]
-	e.Hints, e.Missing = d.hints, w.lacking
-	return bad, nil
-}
-
-func tooManyElements() *Invalid {
-	return inUnnest.blame(field.Invalidf(ReasonTooLarge, "the record has too much for UNNEST; the limits are %d elements, %d wanted fields in them, and %d MiB of keys and values",
-		field.MaxElements, field.MaxKeptValues, maxUnnestedBytes>>20))
-}
-
-func (w *walk) through(steps []*step) (bad *Invalid, wait error) {
-	if len(steps) == 0 {
-		w.events++
-		return nil, w.addEvent(w.events - 1)
-	}
-	s := steps[0]
-	if s.computed != nil {
-		if bad = w.compute(s); bad != nil {
-			return bad, nil
+// finishSteps comes once every setting has named its fields.
+func (d *Decoder) finishSteps() {
+	for _, s := range d.steps {
+		if wantsOnlyEntries(s.list.Root) {
+			s.object = s.parent.WantObject(s.path)
 		}
 	}
-	switch s.list.Found().Kind {
-	case field.Missing:
-		w.lacking |= s.bit
-	case field.Fault:
-		return inUnnest.blame(field.Invalidf(ReasonValue, "%s is not an array, so UNNEST cannot go through it", s.Array.Subject())), nil
-	}
-	for i := 0; i < s.list.Len() && bad == nil && wait == nil; i++ {
-		w.visits++
-		if w.events == field.MaxElements || w.visits > field.MaxKeptValues || w.heldBytes() > w.mostBytes {
-			return tooManyElements(), nil
-		}
-		s.list.Load(i)
-		bad, wait = w.through(steps[1:])
-	}
-	return bad, wait
+	d.owner = d.findOwner()
 }
 
-func (w *walk) compute(s *step) *Invalid {
-	v := s.computed.get()
-	if w.compiler.Fault != nil {
-		return w.fault(inUnnest)
+// wantsOnlyEntries reports whether the settings name nothing of an element but its key and its value.
+func wantsOnlyEntries(element *field.Node) bool {
+	for path := range element.Members {
+		if first, _, _ := strings.Cut(path, "."); first != "key" && first != "value" {
+			return false
+		}
 	}
-	switch s.tree.Clear(); {
-	case v.Kind == field.Array || v.Kind == field.Text:
-		s.scanner.Embedded(s.tree.Root, v.Text)
-	case v.Present():
-		s.list.NotArray()
-	}
-	if s.tree.Overflowed {
-		return tooManyElements()
-	}
-	return nil
+	return element.Into == nil && element.Each == nil
 }
+
+// Check says why UNNEST cannot go with the other settings, if it cannot.
+func (o Options) Check() error { return compile(o).err }

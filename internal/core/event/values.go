@@ -3,7 +3,6 @@ package event
 import (
 	"slices"
 
-	"github.com/tidemark-stream/tidemark/internal/core/expr"
 	"github.com/tidemark-stream/tidemark/internal/core/field"
 	"github.com/tidemark-stream/tidemark/windows/aggregate"
 )
@@ -14,10 +13,10 @@ type valueReader struct {
 	from  *operand
 	want  aggregate.Want
 	where func() bool
-	// numeric is set if some aggregate wants a number from the same field. A blank is then no value for any.
+	// numeric is set if a blank is no value: where a number is wanted, and for count(f) beside an aggregate that wants one from f.
 	numeric bool
-	// ranks is set for the number that max_by or min_by goes by.
-	ranks bool
+	// level is that of the innermost element that it reads.
+	level int
 	// same is the place of an earlier reader that gives the same value, or -1.
 	same int
 	// plainNumber is a short cut to the field, if a number is wanted from it on no condition.
@@ -53,10 +52,16 @@ func (b *binder) valueReaders(values []ValueSpec) (readers []valueReader) {
 		first[spelt] = i
 		b.compiler.Optional = s.Where != nil
 		b.kept = s.Kept
-		r := valueReader{
-			from: b.operand(s.Field, inAggregates), want: s.Want, where: b.condition(s.Where, inWhere),
-			numeric: s.besideANumber(specs), ranks: i >= len(values), same: -1, kept: s.Kept,
-		}
+		r := valueReader{want: s.Want, same: -1, kept: s.Kept}
+		r.numeric = s.Want == aggregate.WantNumber || s.Want == aggregate.WantPresence && s.besideANumber(specs)
+		r.level = b.compiler.Levels.LevelOf(func() {
+			if s.Want == aggregate.WantAny {
+				r.from = b.lasting(s.Field, inAggregates)
+			} else {
+				r.from = b.operand(s.Field, inAggregates)
+			}
+			r.where = b.condition(s.Where, inWhere)
+		})
 		if r.want == aggregate.WantNumber && r.where == nil && r.from != nil {
 			r.plainNumber = r.from.direct
 		}
@@ -69,11 +74,11 @@ func (b *binder) valueReaders(values []ValueSpec) (readers []valueReader) {
 
 func (d *Decoder) readValues(e *Event) *Invalid {
 	b, readers := d.batch, d.values
-	first := len(b.values)
-	end := len(b.values) + len(readers)
-	if end > cap(b.values) {
-		b.values = slices.Grow(b.values, len(readers))
+	if len(b.values)+len(readers) > cap(b.values) {
+		b.renewValues(len(readers))
 	}
+	first := len(b.values)
+	end := first + len(readers)
 	b.values = b.values[:end]
 	values := b.values[first:end:end]
 	for i := range values {
@@ -130,7 +135,7 @@ func (d *Decoder) readValue(r *valueReader, into *aggregate.Value) *Invalid {
 	case r.want == aggregate.WantNumber || (r.want == aggregate.WantAny && v.Kind == field.Number):
 		var ok bool
 		if *into, ok = v.Number(); !ok {
-			return r.notANumber(v)
+			return r.from.refuse(v, r.from.WhyNoNumber(v))
 		}
 	case r.want != aggregate.WantAny:
 		*into = aggregate.Present
@@ -142,12 +147,4 @@ func (d *Decoder) readValue(r *valueReader, into *aggregate.Value) *Invalid {
 		*into = aggregate.JSON(d.own(v.Text))
 	}
 	return nil
-}
-
-func (r *valueReader) notANumber(v *field.Value) *Invalid {
-	cause := expr.NotANumber(v)
-	if r.ranks && v.Kind == field.Text {
-		cause += "; to go by a time, write time(" + r.from.Definition() + ")"
-	}
-	return r.from.refuse(v, cause)
 }

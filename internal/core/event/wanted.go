@@ -1,9 +1,11 @@
 package event
 
 import (
+	"math/bits"
 	"slices"
 	"strings"
 
+	"github.com/tidemark-stream/tidemark/internal/core/expr"
 	"github.com/tidemark-stream/tidemark/internal/core/field"
 	"github.com/tidemark-stream/tidemark/windows/aggregate"
 )
@@ -17,6 +19,8 @@ type Wanted struct {
 	Field, Setting string
 	// Optional is set where the setting expects some events to lack the field, as coalesce does.
 	Optional bool
+	// NotFormula is the syntax error of a name that looks like a formula, or empty.
+	NotFormula string
 }
 
 // Wanted returns the first 64 fields that the settings name, of those that a record can lack.
@@ -67,7 +71,7 @@ func (b *binder) want(name string, scope *field.Scope, v *field.Value) (bit uint
 	if scope == &b.tree.Scope {
 		b.inPayload = append(b.inPayload, name)
 	}
-	w := wanted{Wanted{name, b.setting.name, b.compiler.Optional}, scope, v, b.compiler.Unless}
+	w := wanted{Wanted{Field: name, Setting: b.setting.name, Optional: b.compiler.Optional}, scope, v, b.compiler.Unless}
 	for i := range b.wanted {
 		if old := &b.wanted[i]; old.value == v && old.Setting == w.Setting {
 			old.Optional = old.Optional && w.Optional
@@ -82,6 +86,14 @@ func (b *binder) want(name string, scope *field.Scope, v *field.Value) (bit uint
 	}
 	b.wanted = append(b.wanted, w)
 	return 1 << (len(b.wanted) - 1)
+}
+
+func (b *binder) wantLeaf(leaf *expr.Expr, scope *field.Scope, v *field.Value) {
+	bit := b.want(leaf.Definition(), scope, v)
+	b.namedBits |= bit
+	if err := leaf.NotFormula(); err != nil && bit != 0 {
+		b.wanted[bits.TrailingZeros64(bit)].NotFormula = err.Error()
+	}
 }
 
 // missing gives Event.Missing for the values as they stand.

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"errors"
 	"fmt"
 	"math/big"
 	"regexp"
@@ -18,6 +19,9 @@ type Aggregate struct {
 	Args  []*Expr
 	Where *Expr
 
+	// SpeltAsSQL is set for count(distinct x), of which SQL's users expect an exact answer.
+	SpeltAsSQL bool
+
 	function string
 }
 
@@ -28,7 +32,7 @@ func Count() *Aggregate { return &Aggregate{function: "count"} }
 func (a *Aggregate) String() string {
 	s := a.function
 	if len(a.Args) > 0 {
-		s += "(" + a.arguments() + ")"
+		s += "(" + a.arguments() + a.parameters() + ")"
 	}
 	if a.Where != nil {
 		s += " where " + a.Where.String()
@@ -44,6 +48,14 @@ func (a *Aggregate) arguments() string {
 	return strings.Join(args, ", ")
 }
 
+// parameters spells the constants that follow the arguments.
+func (a *Aggregate) parameters() string {
+	if a.Spec.Kind == aggregate.Histogram {
+		return ", [" + strings.ReplaceAll(a.Spec.Bounds, ",", ", ") + "]"
+	}
+	return ""
+}
+
 func (a *Aggregate) defaultName() string {
 	if len(a.Args) == 0 {
 		return a.function
@@ -57,15 +69,17 @@ func (a *Aggregate) defaultName() string {
 
 func (a *Aggregate) isOfExpression() bool { return slices.ContainsFunc(a.Args, (*Expr).Computed) }
 
-const aggregateNames = "count, sum, min, max, avg, stddev, first, last, distinct, exact_distinct, max_by, min_by, collect, or a quantile such as p99"
+const aggregateNames = "count, sum, min, max, avg, stddev, first, last, distinct, exact_distinct, max_by, min_by, collect, collect_set, histogram, " +
+	"or a quantile such as p99"
 
 var (
 	aggregateKinds = map[string]aggregate.Kind{
 		"count": aggregate.CountValues, "sum": aggregate.Sum, "min": aggregate.Min, "max": aggregate.Max, "avg": aggregate.Avg,
 		"stddev": aggregate.Stddev, "first": aggregate.First, "last": aggregate.Last, "distinct": aggregate.Distinct,
 		"exact_distinct": aggregate.DistinctExact, "max_by": aggregate.MaxBy, "min_by": aggregate.MinBy, "collect": aggregate.Collect,
+		"collect_set": aggregate.CollectSet, "histogram": aggregate.Histogram,
 	}
-	aggregateSynonyms = map[string]string{"mean": "avg", "average": "avg", "median": "p50", "count_distinct": "distinct"}
+	aggregateSynonyms = map[string]string{"mean": "avg", "average": "avg", "median": "p50", "count_distinct": "distinct", "stddev_samp": "stddev"}
 
 	quantilePattern = regexp.MustCompile(`^p(\d{1,9}(?:\.\d{1,9})?)$`)
 	distinctPattern = regexp.MustCompile(`(?i)^distinct(?:\s+|\s*\((.*)\)$)`)
@@ -111,17 +125,28 @@ func (r *reader) aggregate() (*Expr, error) {
 	return &Expr{op: opAggregate, Aggregate: a}, r.where(a)
 }
 
+// where reads an aggregate's condition, if one follows, in our spelling or as SQL's filter (where …).
 func (r *reader) where(a *Aggregate) (err error) {
+	inSQL := r.accept("filter")
+	if inSQL && (!r.accept("(") || !r.sees("where")) {
+		return r.expected("(where CONDITION)")
+	}
 	if r.accept("where") {
 		r.aggregates = false
 		a.Where, err = r.nested(r.condition)
 		r.aggregates = true
 	}
+	if inSQL {
+		_, err = r.closed(nil, err)
+	}
 	return err
 }
 
 func (p Parser) newAggregate(function, inside string) (*Aggregate, error) {
+	speltAsSQL := function == "count_distinct"
+	quoted := unquote(inside) != inside
 	if inside = unquote(inside); distinctPattern.MatchString(inside) {
+		speltAsSQL = true
 		if function != "count" {
 			return nil, fmt.Errorf("only count takes distinct, so %s(%s) cannot be had; DEDUP_BY drops repeated events", function, inside)
 		}
@@ -134,7 +159,7 @@ func (p Parser) newAggregate(function, inside string) (*Aggregate, error) {
 	if function == "count" && (inside == "" || inside == "*" || inside == "1") {
 		return Count(), nil
 	}
-	a := &Aggregate{function: function, Spec: aggregate.Spec{Kind: aggregateKinds[function]}}
+	a := &Aggregate{function: function, SpeltAsSQL: speltAsSQL, Spec: aggregate.Spec{Kind: aggregateKinds[function]}}
 	if rank := quantilePattern.FindStringSubmatch(function); rank != nil {
 		share, _ := new(big.Rat).SetString(rank[1]) // The pattern has checked it.
 		a.function = "p" + strings.TrimSuffix(strings.TrimRight(share.FloatString(9), "0"), ".")
@@ -144,6 +169,13 @@ func (p Parser) newAggregate(function, inside string) (*Aggregate, error) {
 		}
 	}
 	args := SplitList(inside)
+	if a.Spec.Kind == aggregate.Histogram {
+		var err error
+		if a.Spec.Bounds, err = parseBounds(args); err != nil {
+			return nil, err
+		}
+		args = args[:1]
+	}
 	switch ranked := a.Spec.Kind.Ranked(); {
 	case ranked && len(args) != 2:
 		return nil, fmt.Errorf("%s takes the value to give and the number to go by, as in %[1]s(user, amount)", function)
@@ -155,13 +187,47 @@ func (p Parser) newAggregate(function, inside string) (*Aggregate, error) {
 		return nil, fmt.Errorf("%s takes a value and no clause; first and last go by event time, and max_by by any number", function)
 	}
 	for _, text := range args {
-		arg, err := p.Value(unquote(text))
+		read := p.argument
+		if quoted {
+			read = p.Value // sum("1") names a member.
+		}
+		arg, err := read(text)
 		if err != nil {
 			return nil, fmt.Errorf("in %s: %w", text, err)
 		}
 		a.Args = append(a.Args, arg)
 	}
 	return a, nil
+}
+
+// parseBounds reads the list that follows a histogram's field, and sorts it.
+func parseBounds(args []string) (string, error) {
+	form := errors.New("histogram takes a field and a list of upper bounds, as in histogram(seconds, [0.1, 1, 10])")
+	if len(args) != 2 || !strings.HasPrefix(args[1], "[") || !strings.HasSuffix(args[1], "]") {
+		return "", form
+	}
+	var bounds []aggregate.Value
+	for _, item := range SplitList(args[1][1 : len(args[1])-1]) {
+		item = unquote(item)
+		if strings.EqualFold(strings.TrimPrefix(item, "+"), "inf") {
+			continue // That bucket is always there.
+		}
+		bound, ok := aggregate.ParseNumber([]byte(item))
+		if !ok {
+			return "", fmt.Errorf("%s is not a number; %w", item, form)
+		}
+		bounds = append(bounds, bound)
+	}
+	slices.SortFunc(bounds, aggregate.Value.Compare)
+	bounds = slices.Compact(bounds)
+	if len(bounds) == 0 || len(bounds) > aggregate.MaxBounds {
+		return "", fmt.Errorf("histogram takes from 1 to %d bounds, not %d", aggregate.MaxBounds, len(bounds))
+	}
+	texts := make([]string, len(bounds))
+	for i, bound := range bounds {
+		texts[i] = bound.String()
+	}
+	return strings.Join(texts, ","), nil
 }
 
 // unquote removes the quotes around a name, as in sum("amount").

@@ -14,12 +14,15 @@ import (
 var (
 	// meantAsExpression matches what no member is likely to be called: a call, though
 	// not Price(USD); a comparison; a case; an open bracket; a last operand left out;
-	// SQL's like and between; C's choice; a formula without spaces.
+	// SQL's like, between and casts; C's choice; a formula without spaces.
 	meantAsExpression = regexp.MustCompile(`(?:^|[^\pL\pN_])(?:[\p{Ll}_][\pL\pN_]*|\p{Lu}[\p{Lu}\pN_]+)\(|==|!=|&&|\|\||` +
 		`(?i:\bcase\b.*\bwhen\b)|\([^)]*$|\[[^]]*$|\[[^]]*["'=][^]]*\]|\s[-+*/]$|\s[-+*/]\s+[*/%]|` +
-		`(?i:\slike\s+["']|\sbetween\s+\d+\s+and\s+\d+$)|\s\?\s.*\s:\s|\*\s*\d+[-+/]`)
-	onlyWords = regexp.MustCompile(`^[\pL\pN_ ]+$`)
-	withUnit  = regexp.MustCompile(`^\pL+ \(\pL+\)$`)
+		`(?i:\si?like\s+["']|\sbetween\s+\d+\s+and\s+\d+$|cast\s*\(.*\sas\s)|::\s*` + sqlTypes + `|\s\?\s.*\s:\s|\*\s*\d+[-+/]`)
+	// likeFormula matches a name that may have been meant as one.
+	likeFormula    = regexp.MustCompile(`[*%^()<>=]|\s[-+/]|[-+/]\s`)
+	memberInQuotes = regexp.MustCompile(`\[\s*["'“‘]`)
+	onlyWords      = regexp.MustCompile(`^[\pL\pN_ ]+$`)
+	withUnit       = regexp.MustCompile(`^\pL+ \(\pL+\)$`)
 )
 
 // Value reads what stands where a setting takes a field: an expression, or a
@@ -36,8 +39,22 @@ func (p Parser) Value(text string) (*Expr, error) {
 		return nil, notName
 	case notName != nil:
 		return e, nil
-	case err != nil, e.IsField() && !strings.HasPrefix(text, "("), e.isProse(text):
+	case err != nil:
+		return nameInsteadOf(name, text, err), nil
+	case e.IsField() && !isBackquoted(text) && memberInQuotes.MatchString(text):
+		return Of(e.Field), nil
+	case e.IsField() && !strings.HasPrefix(text, "("):
 		return Of(name), nil
+	case e.isProse(text):
+		prose := Of(name)
+		if e.isCondition() {
+			prose.notFormula = errors.New("it has only words, so put it in parentheses to have it computed")
+		}
+		return prose, nil
+	case isOfEvent(e) && !meantAsExpression.MatchString(text):
+		return Of(name), nil // Position (m) is a heading.
+	case e.UsesSeries():
+		return e, nil
 	case e.Selector != nil && !strings.ContainsAny(text, " =<>!("):
 		return Of(name), nil // labels[app] is a path.
 	case e.Selector != nil:
@@ -49,6 +66,34 @@ func (p Parser) Value(text string) (*Expr, error) {
 	return &Expr{op: opWhole, Field: name, args: []*Expr{e}, typed: name.String()}, nil
 }
 
+// nameInsteadOf gives the field whose name is a text that could not be read as a formula.
+func nameInsteadOf(name field.Name, text string, notFormula error) *Expr {
+	e := Of(name)
+	if likeFormula.MatchString(text) && !isBackquoted(text) {
+		e.notFormula = notFormula
+	}
+	return e
+}
+
+// argument reads that of an aggregate, where a number is a constant unless a member has that name.
+func (p Parser) argument(typed string) (*Expr, error) {
+	text := unquote(typed)
+	e, err := p.Value(text)
+	if err != nil || !e.IsField() || text != typed {
+		return e, err
+	}
+	r := p.start(text, false)
+	formula, notFormula := r.whole(r.either())
+	if notFormula == nil && formula.isConstantNumber() {
+		e = &Expr{op: opWhole, Field: e.Field, args: []*Expr{formula}, typed: e.typed}
+	}
+	return e, nil
+}
+
+func (e *Expr) isConstantNumber() bool {
+	return !e.has((*Expr).isLeaf) && e.Type(nil) == field.Number
+}
+
 func isBackquoted(text string) bool {
 	return len(text) > 2 && text[0] == '`' && strings.IndexByte(text[1:], '`') == len(text)-2
 }
@@ -56,7 +101,7 @@ func isBackquoted(text string) bool {
 // isProse reports an expression that is rather a name, such as 2024 or "not found".
 func (e *Expr) isProse(text string) bool {
 	for range e.Leaves() {
-		return onlyWords.MatchString(text) && e.op != opCase && e.op != "==" && e.op != "!="
+		return onlyWords.MatchString(text) && !meantAsExpression.MatchString(text) && e.op != "==" && e.op != "!="
 	}
 	return !strings.ContainsAny(text, `"'(`)
 }
@@ -65,6 +110,9 @@ func (e *Expr) isProse(text string) bool {
 // "Gross - Net" or "length (cm)" does not, since it has always been a field.
 func (e *Expr) Computed() bool {
 	if e.alias != "" || e.op == opField || withUnit.MatchString(e.typed) {
+		return false
+	}
+	if e.op == opWhole && e.args[0].isConstantNumber() && !strings.Contains(e.typed, "(") {
 		return false
 	}
 	first, _ := utf8.DecodeRuneInString(e.typed)

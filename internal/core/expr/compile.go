@@ -1,14 +1,15 @@
 package expr
 
 import (
-	"bytes"
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/tidemark-stream/tidemark/internal/core/field"
 	"github.com/tidemark-stream/tidemark/internal/core/times"
 	"github.com/tidemark-stream/tidemark/internal/jsontext"
+	"github.com/tidemark-stream/tidemark/windows/aggregate"
 )
 
 // A Compiler turns expressions into functions over the values that Resolve
@@ -16,14 +17,25 @@ import (
 type Compiler struct {
 	// Resolve returns where the value of a leaf will be.
 	Resolve func(leaf *Expr) (*field.Value, error)
+	// Given, if set, is asked first about each part of an expression. It returns
+	// where that part's value will be, or nil to have it computed.
+	Given func(part *Expr) *field.Value
+	// Warn, if set, hears of a value that a setting probably misreads, once for each
+	// place in the setting. The sentence holds nothing of the value.
+	Warn func(sentence string)
 	// Arena takes the texts that are computed.
 	Arena *field.Arena
 	// Zone is for times that name no zone, unless InputZone is set. Either may be nil.
 	Zone, InputZone *time.Location
+	// TimeFormat is tried on a time that is in no known spelling.
+	TimeFormat times.Format
+	// Totals is set where values are aggregates, among which a sum may be past the range of any other number.
+	Totals bool
+	Levels Levels
 
 	// Fault is the first value of a wrong type since the caller set it to nil.
 	Fault *field.Invalid
-	// ComparedUnlike is set when an object is tested for equality with a plain value, or a number with true or false.
+	// ComparedUnlike is set when values of kinds that are never equal are tested for equality.
 	ComparedUnlike bool
 
 	// While Resolve runs, Optional says that the expression expects the leaf to be absent
@@ -33,6 +45,8 @@ type Compiler struct {
 
 	reason string
 	err    error
+	// leaves lists the values that Resolve has named.
+	leaves []*field.Value
 }
 
 // Value compiles an expression. A wrong type gives null, and a Fault with that
@@ -69,27 +83,63 @@ func (c *Compiler) blame(e *Expr) blame {
 	}
 }
 
+// warner returns a function that gives a warning the first time that it is called.
+func (c *Compiler) warner(format string, args ...any) func() {
+	warn := c.Warn
+	return func() {
+		if warn != nil {
+			warn(fmt.Sprintf(format, args...))
+			warn = nil
+		}
+	}
+}
+
 func (c *Compiler) value(e *Expr) func() *field.Value {
+	if v := c.given(e); v != nil {
+		return c.unlessFaulty(e, v, "")
+	}
 	switch {
 	case e.op == opLiteral:
 		v := e.literal
 		return func() *field.Value { return &v }
-	case e.op == opField || e.op == opAggregate:
+	case e.isLeaf():
 		return c.leaf(e)
+	case e.isCondition():
+		return asValue(c.test(e))
+	default:
+		return c.once(func() func() *field.Value { return c.computed(e) })
+	}
+}
+
+func (c *Compiler) given(e *Expr) *field.Value {
+	if c.Given == nil || e.op == opLiteral {
+		return nil
+	}
+	return c.Given(e)
+}
+
+func asValue(holds func() bool) func() *field.Value {
+	v := new(field.Value)
+	return func() *field.Value {
+		v.SetBool(holds())
+		return v
+	}
+}
+
+func (c *Compiler) computed(e *Expr) func() *field.Value {
+	switch {
 	case e.op == opWhole:
 		return c.memberFirst(e)
-	case e.function != nil:
-		return c.call(e)
-	case e.called == "coalesce":
-		return c.shortest(c.coalesce(e))
-	case e.isCondition():
-		holds, v := c.test(e), new(field.Value)
-		return func() *field.Value {
-			v.SetBool(holds())
-			return v
-		}
-	default:
+	case e.op == opCase || e.function == ifFunction:
 		return c.shortest(c.choice(e))
+	case e.op == opCaseOf:
+		return c.shortest(c.choiceOf(e))
+	case e.function == coalesceFunction:
+		return c.shortest(c.coalesce(e))
+	case e.function == nullifFunction:
+		return c.shortest(c.nullif(e))
+	default:
+		return c.call(e)
 	}
 }
 
@@ -119,16 +169,22 @@ func (c *Compiler) optional(e *Expr) func() *field.Value {
 func (c *Compiler) leaf(e *Expr) func() *field.Value {
 	v, err := c.Resolve(e)
 	c.err = cmp.Or(c.err, err)
+	c.leaves = append(c.leaves, v)
 	if e.Selector == nil {
 		return func() *field.Value { return v }
 	}
+	return c.unlessFaulty(e, v, "cannot be picked: ")
+}
+
+// unlessFaulty gives a value that was worked out earlier. If that failed, the fault counts only now that it is used.
+func (c *Compiler) unlessFaulty(e *Expr, v *field.Value, lead string) func() *field.Value {
 	blame := c.blame(e)
 	null := &field.Value{Kind: field.Null}
 	return func() *field.Value {
 		if v.Kind != field.Fault {
 			return v
 		}
-		blame(null, "cannot be picked: "+string(v.Text))
+		blame(null, lead+string(v.Text))
 		return null
 	}
 }
@@ -136,16 +192,35 @@ func (c *Compiler) leaf(e *Expr) func() *field.Value {
 func (c *Compiler) memberFirst(e *Expr) func() *field.Value {
 	member, err := c.Resolve(e)
 	c.err = cmp.Or(c.err, err)
+	first := len(c.leaves)
 	c.Unless = member
-	otherwise := c.value(e.args[0])
+	formula := c.value(e.args[0])
 	c.Unless = nil
+	fields := c.leaves[first:]
+
+	warn := c.warner("%s is the name of a member, and is also a formula that can be computed. "+
+		"The member is used wherever an event has it; write `%[1]s` for the member alone, or (%[1]s) for the formula", e.typed)
+	// A constant has no field, so it is in doubt only where the member comes and goes.
+	var sawMember, sawFormula bool
 	return func() *field.Value {
-		if member.Kind != field.Missing {
-			return member
+		v := member
+		if member.Kind == field.Missing {
+			v = formula()
+			sawFormula = true
+		} else {
+			sawMember = true
 		}
-		return otherwise()
+		if len(fields) == 0 && sawMember && sawFormula {
+			warn()
+		}
+		if len(fields) > 0 && v == member && !slices.ContainsFunc(fields, isMissing) {
+			warn()
+		}
+		return v
 	}
 }
+
+func isMissing(v *field.Value) bool { return v.Kind == field.Missing }
 
 // IsGuess reports a leaf that is the whole text of an expression, and so is seldom there.
 func (e *Expr) IsGuess() bool { return e.op == opWhole }
@@ -186,43 +261,105 @@ func (c *Compiler) choice(e *Expr) func() *field.Value {
 	}
 }
 
-func (c *Compiler) call(e *Expr) func() *field.Value {
-	type argument struct {
-		value func() *field.Value
-		takes field.Kind
-		blame blame
+// choiceOf compiles "case x when …".
+func (c *Compiler) choiceOf(e *Expr) func() *field.Value {
+	type branch struct {
+		when, then func() *field.Value
+		equal      func(a, b *field.Value) bool
 	}
+	subject := c.value(e.args[0])
+	var branches []branch
+	for rest := e.args[1:]; len(rest) > 1; rest = rest[2:] {
+		branches = append(branches, branch{c.value(rest[0]), c.optional(rest[1]), c.comparison(e.args[0], "==", rest[0])})
+	}
+	otherwise := c.optional(e.args[len(e.args)-1])
+	return func() *field.Value {
+		v := subject()
+		for _, b := range branches {
+			if b.equal(v, b.when()) {
+				return b.then()
+			}
+		}
+		return otherwise()
+	}
+}
+
+func (c *Compiler) nullif(e *Expr) func() *field.Value {
+	value := c.value(e.args[0])
+	unwanted := c.value(e.args[1])
+	equal := c.comparison(e.args[0], "==", e.args[1])
+	null := &field.Value{Kind: field.Null}
+	return func() *field.Value {
+		v := value()
+		if equal(v, unwanted()) {
+			return null
+		}
+		return v
+	}
+}
+
+// An argument is a compiled operand of a call.
+type argument struct {
+	*Expr
+	value func() *field.Value
+	takes *Operand
+	blame blame
+}
+
+// load reads the argument as its function takes it, and reports whether there is a value.
+func (a *argument) load(into *field.Value, arena *field.Arena) bool {
+	v := a.value()
+	*into = *v
+	if !v.Present() {
+		return false
+	}
+	cause := a.takes.read(into, arena)
+	if cause != "" && a.takes == aNumber {
+		cause = a.WhyNoNumber(v)
+	}
+	if cause != "" {
+		a.blame(v, cause)
+		return false
+	}
+	return into.Present()
+}
+
+// WhyNoNumber is NotANumber for a value of e, with the way to write e so that the event stays valid.
+func (e *Expr) WhyNoNumber(v *field.Value) (cause string) {
+	cause = NotANumber(v)
+	if v.Kind == field.Text {
+		_, notTime := times.NewReader(times.Format{}, nil, nil).Read(v)
+		if notTime == "" {
+			return fmt.Sprintf("%s but a time; write time(%s) for its milliseconds since 1970", cause, e.spell())
+		}
+	}
+	return fmt.Sprintf("%s; number(%s) is null for such a value, and keeps the event valid", cause, e.spell())
+}
+
+func (c *Compiler) call(e *Expr) func() *field.Value {
 	f := e.function
 	args := make([]argument, len(e.args))
 	for i, arg := range e.args {
-		args[i] = argument{c.value(arg), f.takes(i), c.blame(arg)}
+		args[i] = argument{arg, c.value(arg), f.takes(i), c.blame(arg)}
 	}
 	call := &Call{Args: make([]field.Value, len(args)), Arena: c.Arena, pattern: e.pattern}
-	if e.called == "time" {
-		call.times = times.NewReader(times.Format{}, c.Zone, c.InputZone)
+	readsTime := f.takes(0) == aTime
+	if readsTime {
+		call.clock = newClock(c)
 	}
 	blame := c.blame(e)
 	return func() *field.Value {
 		call.Result.Set(field.Null, nil)
 		complete := true
 		for i := range args {
-			v := args[i].value()
-			call.Args[i] = *v
-			if !v.Present() {
-				complete = false
-			} else if cause := convert(&call.Args[i], args[i].takes, c.Arena); cause != "" || !call.Args[i].Present() {
-				complete = false
-				if cause != "" {
-					args[i].blame(v, cause)
-				}
-			}
+			complete = args[i].load(&call.Args[i], c.Arena) && complete
 		}
 		if !complete {
 			return &call.Result
 		}
 		if err := f.Call(call); err != nil {
 			call.Result.Set(field.Null, nil)
-			if call.times != nil {
+			if readsTime {
 				args[0].blame(&call.Args[0], err.Error())
 			}
 			blame(&call.Result, err.Error())
@@ -231,152 +368,13 @@ func (c *Compiler) call(e *Expr) func() *field.Value {
 	}
 }
 
-// convert makes a present value the kind that a function takes, or null if it is blank.
-func convert(v *field.Value, takes field.Kind, a *field.Arena) (cause string) {
-	switch {
-	case takes == field.Number && v.Blank():
-		v.Kind = field.Null
-	case takes == field.Number && !toNumber(v, a):
-		return NotANumber(v)
-	case takes == field.Text && v.Kind >= field.Object:
-		return "is an object or an array, not text"
-	case takes == field.Text:
-		v.Set(field.Text, v.Bytes(a))
+// Number reads a number or a numeric string.
+func (c *Compiler) Number(v *field.Value) (aggregate.Value, bool) {
+	n, ok := v.Number()
+	if !ok && c.Totals && v.Kind == field.Number {
+		return aggregate.ParseTotal(v.Text)
 	}
-	return ""
-}
-
-// NotANumber says why a present value is no number, to continue "field x …".
-func NotANumber(v *field.Value) (cause string) {
-	switch {
-	case v.Kind == field.Number:
-		return "is a number out of range"
-	case v.Kind == field.Text && bytes.HasSuffix(v.Text, []byte("=")):
-		return "is not a number; if it is a Kafka Connect decimal, send the schema with it or set decimal.handling.mode=string"
-	case v.Kind == field.Array:
-		return "is not a number but an array; UNNEST makes each of its elements an event"
-	default:
-		return "is not a number"
-	}
-}
-
-func (c *Compiler) test(e *Expr) func() bool {
-	var terms []func() bool
-	switch e.op {
-	case opNot:
-		holds := c.test(e.args[0])
-		return func() bool { return !holds() }
-	case opAnd, opOr:
-		for _, arg := range e.args {
-			terms = append(terms, c.test(arg))
-		}
-		return firstThatIs(e.op == opOr, terms)
-	case opIn, opNotIn:
-		return c.membership(e)
-	case "matches":
-		return c.textTest(e, func(s, _ []byte) bool { return e.pattern.Match(s) })
-	case "contains":
-		return c.textTest(e, bytes.Contains)
-	case "startsWith":
-		return c.textTest(e, bytes.HasPrefix)
-	case "endsWith":
-		return c.textTest(e, bytes.HasSuffix)
-	}
-	if !e.isCondition() {
-		e = &Expr{op: "==", args: []*Expr{e, literal(field.Bool, "true")}}
-	}
-	left, right := e.args[0], e.args[1]
-	compile := c.value
-	if left.literal.Kind == field.Null || right.literal.Kind == field.Null {
-		compile = c.optional
-	}
-	a := compile(left)
-	b := compile(right)
-	holds := c.comparison(left, e.op, right)
-	return func() bool { return holds(a(), b()) }
-}
-
-// firstThatIs stops at the first term whose result is decisive.
-func firstThatIs(decisive bool, terms []func() bool) func() bool {
-	return func() bool {
-		for _, term := range terms {
-			if term() == decisive {
-				return decisive
-			}
-		}
-		return !decisive
-	}
-}
-
-func (c *Compiler) membership(e *Expr) func() bool {
-	op := op("!=")
-	if e.op == opIn {
-		op = "=="
-	}
-	var v *field.Value
-	var terms []func() bool
-	left := c.value(e.args[0])
-	for _, arg := range e.args[1:] {
-		item := c.value(arg)
-		holds := c.comparison(e.args[0], op, arg)
-		terms = append(terms, func() bool { return holds(v, item()) })
-	}
-	holds := firstThatIs(e.op == opIn, terms)
-	return func() bool {
-		v = left()
-		return holds()
-	}
-}
-
-func (c *Compiler) textTest(e *Expr, holds func(s, part []byte) bool) func() bool {
-	left := c.value(e.args[0])
-	right := c.value(e.args[1])
-	return func() bool {
-		a, b := left(), right()
-		return a.Present() && b.Present() && holds(a.Bytes(c.Arena), b.Bytes(c.Arena))
-	}
-}
-
-func (c *Compiler) comparison(left *Expr, op op, right *Expr) func(a, b *field.Value) bool {
-	equality := op == "==" || op == "!="
-	if equality && (left.literal.Kind == field.Null || right.literal.Kind == field.Null) {
-		return func(a, b *field.Value) bool { return (a.Present() || b.Present()) == (op == "!=") }
-	}
-	is := func(ops ...string) bool { return slices.Contains(ops, string(op)) }
-	holdsFor := [3]bool{is("!=", "<", "<="), is("==", "<=", ">="), is("!=", ">", ">=")}
-	constant, isConstant := right.literal.Number()
-	blameLeft := c.blame(left)
-	blameRight := c.blame(right)
-	return func(a, b *field.Value) bool {
-		numeric := a.Kind == field.Number || b.Kind == field.Number
-		if !a.Present() || !b.Present() || (numeric && (a.Blank() || b.Blank())) {
-			return false
-		}
-		if equality && ((a.Kind == field.Object) != (b.Kind == field.Object) || numeric && (a.Kind == field.Bool || b.Kind == field.Bool)) {
-			c.ComparedUnlike = true
-		}
-		if numeric {
-			x, _ := a.Number()
-			y := constant
-			if !isConstant {
-				y, _ = b.Number()
-			}
-			if x.IsNumber() && y.IsNumber() {
-				return holdsFor[x.Compare(y)+1]
-			}
-		} else if equality || (a.Kind == field.Text && b.Kind == field.Text) {
-			return holdsFor[bytes.Compare(a.Text, b.Text)+1]
-		}
-		if equality {
-			return op == "!="
-		}
-		cause := "is of another type than what the condition compares it with by " + string(op)
-		if left.op == opLiteral || (a.Kind == field.Number && right.op != opLiteral) {
-			blameRight(b, cause)
-		}
-		blameLeft(a, cause)
-		return false
-	}
+	return n, ok
 }
 
 // AppendJSON appends a value as JSON, which is null if it is not present.
@@ -385,7 +383,10 @@ func AppendJSON(dst []byte, v *field.Value) []byte {
 	case field.Text:
 		return jsontext.AppendString(dst, v.Text)
 	case field.Number:
-		n, _ := v.Number()
+		n, ok := v.Number()
+		if !ok {
+			n, _ = aggregate.ParseTotal(v.Text)
+		}
 		return n.AppendJSON(dst)
 	case field.Bool, field.Object, field.Array:
 		return append(dst, v.Text...)

@@ -6,11 +6,14 @@ import (
 	"testing"
 
 	"github.com/tidemark-stream/tidemark/internal/core/field"
+	"github.com/tidemark-stream/tidemark/internal/core/times"
 )
 
 const sample = `{"a":7,"b":2,"zero":0,"price":19.99,"tenth":0.1,"digits":"12","big":9223372036854775807,"none":null,"dash":"-","empty":"",
 	"s":"Søk.Example.COM","path":"/api/v1/users","yes":true,"list":[1],"object":{"x":1},"long":1.50,
-	"at":"2026-03-14T09:26:53.589Z","seen":1773480415,"response-time":5,"a/b":9,"order total":3,"Gross - Net":1,"Price (USD)":4,"length (cm)":30}`
+	"at":"2026-03-14T09:26:53.589Z","seen":1773480415,"response-time":5,"a/b":9,"order total":3,"Gross - Net":1,"Price (USD)":4,"length (cm)":30,
+	"cheap":"9.50","dear":"10.00","tags":["unpaid","a\"b",7,{"stringValue":"eu"}],"who":"o'hara","labels.zone":"z","labels.a b.0.c":1,
+	"like":1,"between":2,"filter":3,"case":4,"number":5,"position":6,"cast":7,"previous":8,"Position (m)":9,"a::b":10}`
 
 var values = map[string]string{
 	// Arithmetic
@@ -45,7 +48,32 @@ var values = map[string]string{
 	`regexp_extract(path, "v\d+")`: `"v1"`, `regexp_extract(path, '^/([^/]+)', 1)`: `"api"`, `regexp_extract(path, "x")`: `null`,
 	`regexp_extract(path, "(x)?api", 1)`: `null`, `regexp_extract(path, "\bu\w+")`: `"users"`,
 
+	`split(path, "/")`: `["","api","v1","users"]`, `split(s, "")`: `["Søk.Example.COM"]`, `length(split(empty, ","))`: `1`,
+	`regexp_extract_all(path, "/(\w)", 1)`: `["a","v","u"]`, `regexp_extract_all(path, "x")`: `[]`, `regexp_extract_all(path, "v(9)?", 1)`: `[null]`,
+
+	// Numbers in strings
+	`cheap > dear`: `false`, `cheap > "10.00"`: `true`, `"10.00" < cheap`: `true`, `cheap == "9.5"`: `false`, `cheap == 9.5`: `true`, `cheap < s`: `true`,
+	`number(cheap)`: `9.5`, `number(s)`: `null`, `number(list)`: `null`, `nullif(a, 7)`: `null`, `nullif(a, none)`: `7`, `nullif(empty, "")`: `null`,
+
+	// Arrays
+	`tags contains "paid"`: `false`, `tags contains "unpaid"`: `true`, `tags contains 'a"b'`: `true`, `(tags contains a)`: `true`, `tags contains "eu"`: `true`,
+	`tags matches "paid"`: `true`, `length(tags)`: `4`, `length(object)`: `invalid`, `split(path, "/") contains "v"`: `false`,
+
+	// SQL's spellings
+	`path like '/api/%'`: `true`, `path like 'api'`: `false`, `s like 'S_k.%'`: `true`, `s like 'søk%'`: `false`, `s ilike 'SØK%'`: `true`, `s like 'S\_k%'`: `false`,
+	`path not like '%v2%'`: `true`, `absent not like 'x'`: `false`, `a between 7 and 8`: `true`, `(a between b and 6 or yes)`: `true`, `a not between 1 and 6`: `true`,
+	`absent not between 1 and 6`: `false`, `not (absent between 1 and 6)`: `true`, `who == 'o''hara'`: `true`,
+	`case a when 1 then "one" when b + 5 then "seven" end`: `"seven"`, `case (a - 6) when 1 then 2 end`: `2`, `case absent when 1 then 1 else 0 end`: `0`,
+
+	// Members in brackets
+	`labels["zone"]`: `"z"`, `lower(labels['zone'])`: `"z"`, `labels["a b"][0].c + 1`: `2`, `$["order total"] * 2`: `6`,
+
+	// New keywords are still names.
+	`like + between + filter + case + number + position + cast + previous`: `36`, `between between like and filter && case > 1`: `true`,
+	`case like when 1 then 2 end + 1`: `3`, `Position (m)`: `9`, `a::b`: `10`,
+
 	// Times
+	`format_time(at, "%F %-H:%M:%S.%L %a %u %G-W%V %j %%")`: `"2026-03-14 9:26:53.589 Sat 6 2026-W11 073 %"`, `format_time(s, "%H")`: `invalid`,
 	`time(at)`: `1773480413589`, `time(seen) - time(at)`: `1411`, `time(none)`: `null`, `time(s)`: `invalid`, `time(seen) > time("2026-01-01")`: `true`,
 }
 
@@ -73,14 +101,15 @@ func TestAMemberNamedAsTheWholeTextComesFirst(t *testing.T) {
 func TestAFaultNamesTheOperandAndQuotesItOnlyInTheMessage(t *testing.T) {
 	c := over(sample)
 	must(c.Value(must(Parser{}.Value("a + round(s)")), field.ReasonKey))()
-	want := field.Invalid{Reason: field.ReasonKey, Summary: "field s is not a number", Message: `field s ("Søk.Example.COM") is not a number`}
+	const cause = " is not a number; number(s) is null for such a value, and keeps the event valid"
+	want := field.Invalid{Reason: field.ReasonKey, Summary: "field s" + cause, Message: `field s ("Søk.Example.COM")` + cause}
 	if *c.Fault != want {
 		t.Errorf("got %#v", c.Fault)
 	}
 }
 
 func TestAProgramsFunctions(t *testing.T) {
-	p := Parser{Functions: map[string]*Function{"initial": {Least: 1, Most: 1, Takes: []field.Kind{field.Text}, Call: func(c *Call) error {
+	p := Parser{Functions: map[string]*Function{"initial": {Least: 1, Most: 1, Call: func(c *Call) error {
 		if len(c.Args[0].Text) == 0 {
 			return errors.New("needs a letter")
 		}
@@ -106,12 +135,73 @@ func TestEvaluatingDoesNotAllocate(t *testing.T) {
 	for _, text := range []string{
 		`(price - tenth) * a / 3 % 5`, `round(price / 4, 2) + abs(-a) + floor(digits) + greatest(a, b)`, `time(seen) - time(at)`,
 		`concat(lower(split_part(s, ".", 1)), substring(path, 2, 3), length(s))`, `a / b * 100 > 5 && s in ["x", "y"] || path contains "v1"`,
+		`cheap > dear && a between 1 and 9 && tags contains 7`, `concat(format_time(at, "%Y-%m"), number(cheap), nullif(a, b))`,
 		`case when absent > 1 then 0 else coalesce(none, long) end`,
 	} {
 		c := over(sample)
 		value := must(c.Value(must(Parser{}.Value(text)), field.ReasonValue))
 		if allocs := testing.AllocsPerRun(20, func() { c.Arena.Bytes = c.Arena.Bytes[:0]; value() }); allocs > 0 || c.Fault != nil {
 			t.Errorf("%s: %v allocations, fault %v", text, allocs, c.Fault)
+		}
+	}
+}
+
+func TestAProgramsFunctionOutranksANewerBuiltInOne(t *testing.T) {
+	own := &Function{Least: 1, Most: 1, Call: func(c *Call) error {
+		c.Result.SetInt(42, field.Auto)
+		return nil
+	}}
+	for _, name := range strings.Fields("number split nullif position previous format_time histogram rate like cast") {
+		p := Parser{Functions: map[string]*Function{name: own}}
+		if got := evaluate(must(p.Value(name+"(a)")), sample); !FreeName(name) || got != "42" {
+			t.Errorf("%s(a) is %s", name, got)
+		}
+	}
+}
+
+func TestDoubtfulValuesAreWarnedOfOnce(t *testing.T) {
+	for text, want := range map[string]string{
+		`s || path`:            "concat(a, b)",
+		`tags startsWith "["`:  "field tags is an array",
+		`tags like '%paid%'`:   "field tags is an array",
+		`a/b * 1 > 0 || yes`:   "",
+		`tags contains "paid"`: "",
+		`Gross - Net`:          "",
+		`a*b`:                  "write `a*b` for the member alone, or (a*b) for the formula",
+	} {
+		var said []string
+		c := over(strings.Replace(sample, "{", `{"a*b":0,`, 1))
+		c.Warn = func(sentence string) { said = append(said, sentence) }
+		value := must(c.Value(must(Parser{}.Value(text)), field.ReasonValue))
+		value()
+		first := len(said)
+		value()
+		if len(said) != first || (first == 0) != (want == "") || !strings.Contains(strings.Join(said, ""), want) {
+			t.Errorf("%s says %q, want %q", text, said, want)
+		}
+	}
+}
+
+func TestANumberAsAnArgumentIsAConstantUnlessAMemberHasThatName(t *testing.T) {
+	for _, c := range []struct{ column, event, want string }{
+		{"sum(1)", `{}`, "1"},
+		{"sum(2 * 0.5)", `{}`, "1"},
+		{"sum(2024)", `{"2024":7}`, "7"},
+		{"sum(`2024`)", `{}`, "null"},
+		{`sum("2024")`, `{}`, "null"},
+	} {
+		if got := evaluate(must(Parser{}.Column(c.column)).Aggregate.Args[0], c.event); got != c.want {
+			t.Errorf("%s over %s takes %s, want %s", c.column, c.event, got, c.want)
+		}
+	}
+}
+
+func TestTimeFallsBackOnTheJobsFormat(t *testing.T) {
+	for pattern, event := range map[string]string{"%d/%m/%Y": `{"x":"14/03/2026"}`, "%Y%m%d": `{"x":"20260314"}`, "%m/%d/%Y": `{"x":"2026-03-14"}`} {
+		c := over(event)
+		c.TimeFormat = must(times.ParseFormat(pattern))
+		if got := must(c.Value(must(Parser{}.Value("time(x)")), field.ReasonValue))(); got.Coef != 1773446400000 || c.Fault != nil {
+			t.Errorf("%s with %s gives %d, %v", event, pattern, got.Coef, c.Fault)
 		}
 	}
 }

@@ -5,6 +5,7 @@ package expr
 import (
 	"iter"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,6 +22,10 @@ const (
 	opCall      op = "call"
 	opCase      op = "case"
 	opNegate    op = "negate"
+	// opCaseOf is "case x when …", whose first argument is x.
+	opCaseOf op = "case of"
+	// opPosition is the place of the element that Field names.
+	opPosition op = "position"
 	// opWhole is the member Field, whose name is the whole text, or without it the one argument.
 	opWhole op = "whole"
 	opNot   op = "!"
@@ -28,6 +33,9 @@ const (
 	opOr    op = "||"
 	opIn    op = "in"
 	opNotIn op = "not in"
+
+	opBetween    op = "between"
+	opNotBetween op = "not between"
 )
 
 // Expr is a parsed expression. It is immutable.
@@ -47,6 +55,8 @@ type Expr struct {
 
 	// typed is the spelling where a setting takes a bare field, and alias the name after "as".
 	typed, alias string
+	// notFormula is why a text that looks like a formula was taken for a member's name, or nil.
+	notFormula error
 }
 
 // A Selector picks from the first element of an array that matches. Its fields are the element's.
@@ -64,6 +74,30 @@ func (e *Expr) IsZero() bool { return e == nil }
 
 // IsField reports whether e is a field and nothing more.
 func (e *Expr) IsField() bool { return e.op == opField && e.Selector == nil }
+
+// IsPosition reports a leaf that stands for the place of the element that Field names.
+func (e *Expr) IsPosition() bool { return e.op == opPosition }
+
+// NotFormula says why a name that looks like a formula is none. It is nil for any other.
+func (e *Expr) NotFormula() error { return e.notFormula }
+
+func (e *Expr) isLeaf() bool { return e.op == opField || e.op == opAggregate || e.op == opPosition }
+
+// has reports whether some part of e, outside its aggregates, is of a sort.
+func (e *Expr) has(sort func(*Expr) bool) bool {
+	if e == nil {
+		return false
+	}
+	if sort(e) || e.Selector != nil && (e.Selector.Where.has(sort) || e.Selector.Then.has(sort)) {
+		return true
+	}
+	return slices.ContainsFunc(e.args, func(arg *Expr) bool { return arg.has(sort) })
+}
+
+// WritesTime reports whether e's value depends on the zone in which times are written.
+func (e *Expr) WritesTime() bool {
+	return e.has(func(part *Expr) bool { return part.function == formatTimeFunction })
+}
 
 // String is the canonical spelling. State holds it, so it must not change.
 func (e *Expr) String() string {
@@ -111,7 +145,7 @@ func (e *Expr) Leaves() iter.Seq[*Expr] {
 }
 
 func (e *Expr) walk(yield func(*Expr) bool) bool {
-	if e.op == opField || e.op == opAggregate {
+	if e.isLeaf() {
 		return yield(e)
 	}
 	for _, arg := range e.args {
@@ -129,7 +163,9 @@ func (e *Expr) Type(leaf func(*Expr) field.Kind) field.Kind {
 		return leaf(e)
 	case e.op == opLiteral:
 		return e.literal.Kind
-	case e.function != nil:
+	case e.op == opPosition:
+		return field.Number
+	case e.function != nil && e.function.Call != nil:
 		return e.function.Gives
 	case e.isCondition():
 		return field.Bool
@@ -149,9 +185,17 @@ func (e *Expr) Type(leaf func(*Expr) field.Kind) field.Kind {
 	return kind
 }
 
-// isChoiceOn reports whether an argument is a condition of "if" or "case".
+// isChoiceOn reports whether an argument only decides which of the others is the value.
 func (e *Expr) isChoiceOn(i int) bool {
-	return (e.op == opCase || e.called == "if") && i%2 == 0 && i < len(e.args)-1
+	last := i == len(e.args)-1
+	switch {
+	case e.op == opCase || e.function == ifFunction:
+		return i%2 == 0 && !last
+	case e.op == opCaseOf:
+		return i == 0 || i%2 == 1 && !last
+	default:
+		return e.function == nullifFunction && last
+	}
 }
 
 // The levels of precedence, loosest first.
@@ -177,7 +221,7 @@ func (e *Expr) level() int {
 		return levelSum
 	case "*", "/", "%":
 		return levelProduct
-	case opField, opLiteral, opAggregate, opCall, opCase, opNegate, opWhole:
+	case opField, opLiteral, opAggregate, opCall, opCase, opCaseOf, opPosition, opNegate, opWhole:
 		return levelOperand
 	default:
 		return levelComparison
@@ -215,8 +259,16 @@ func (e *Expr) spell() string {
 		return e.Aggregate.String()
 	case opCall:
 		return e.called + "(" + spellAll(e.args, levelOr, ", ") + ")"
-	case opCase:
+	case opPosition:
+		return "position(" + spellName(e.Field) + ")"
+	case opBetween, opNotBetween:
+		return e.args[0].within(levelSum) + " " + string(e.op) + " " + spellAll(e.args[1:], levelSum, " and ")
+	case opCase, opCaseOf:
 		s, rest := "case", e.args
+		if e.op == opCaseOf {
+			s += " (" + rest[0].spell() + ")"
+			rest = rest[1:]
+		}
 		for ; len(rest) > 1; rest = rest[2:] {
 			s += " when " + spellAll(rest[:2], levelOr, " then ")
 		}

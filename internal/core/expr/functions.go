@@ -13,7 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidemark-stream/tidemark/internal/core/field"
-	"github.com/tidemark-stream/tidemark/internal/core/times"
+	"github.com/tidemark-stream/tidemark/internal/core/jsonscan"
 )
 
 // Function is one that expressions can call. It gives null, without being
@@ -21,13 +21,17 @@ import (
 type Function struct {
 	// Least and Most bound the number of arguments.
 	Least, Most int
-	// Takes has Number, Text, or Missing for any value, for each argument. The last stands for all further ones.
-	Takes []field.Kind
 	// Gives is Missing if it varies.
 	Gives field.Kind
 	// Call may run on several goroutines at once. Its error makes the event
 	// invalid, continues a sentence about the call, and must not quote a value.
+	// It is nil for those that choose which of their arguments to evaluate.
 	Call func(*Call) error
+
+	// operands has what each argument takes. The last stands for all further ones, and with none any value will do.
+	operands []*Operand
+	// form and meaning are its line in the manual.
+	form, meaning string
 }
 
 // Call is one use of a function.
@@ -38,14 +42,14 @@ type Call struct {
 	Arena  *field.Arena
 
 	pattern *regexp.Regexp
-	times   *times.Reader
+	clock   *clock
 }
 
-func (f *Function) takes(i int) field.Kind {
-	if len(f.Takes) == 0 {
-		return field.Missing
+func (f *Function) takes(i int) *Operand {
+	if len(f.operands) == 0 {
+		return aValue
 	}
-	return f.Takes[min(i, len(f.Takes)-1)]
+	return f.operands[min(i, len(f.operands)-1)]
 }
 
 const many = math.MaxInt
@@ -64,47 +68,133 @@ func argumentCount(least, most int) string {
 }
 
 func ofNumbers(least, most int, call func(*Call) error) *Function {
-	return &Function{least, most, []field.Kind{field.Number}, field.Number, call}
+	return &Function{Least: least, Most: most, Gives: field.Number, Call: call, operands: []*Operand{aNumber}}
 }
 
-func ofText(least, most int, call func(*Call) error, takes ...field.Kind) *Function {
-	return &Function{least, most, append([]field.Kind{field.Text}, takes...), field.Text, call}
+// define makes a built-in function. Its form, such as "round(x[, places])", gives its name and counts its arguments.
+func define(form string, gives field.Kind, call func(*Call) error, meaning string, operands ...*Operand) *Function {
+	f := &Function{Gives: gives, Call: call, operands: operands, form: form, meaning: meaning}
+	needed, _, _ := strings.Cut(form, "[")
+	f.Least = strings.Count(needed, ",") + 1
+	f.Most = strings.Count(form, ",") + 1
+	if strings.Contains(form, "…") {
+		f.Most = many
+	}
+	return f
 }
 
-// builtIns lacks coalesce and if, which take nulls.
-var builtIns = map[string]*Function{
-	"abs":      ofNumbers(1, 1, abs),
-	"floor":    ofNumbers(1, 1, rounder(down)),
-	"ceil":     ofNumbers(1, 1, rounder(up)),
-	"round":    ofNumbers(1, 2, rounder(nearest)),
-	"least":    ofNumbers(1, many, extreme(-1)),
-	"greatest": ofNumbers(1, many, extreme(1)),
+// The functions that the parser or the compiler knows one by one.
+var (
+	ifFunction = define("if(condition, a, b)", field.Missing, nil,
+		"`a` if the condition holds, and otherwise `b`.")
+	coalesceFunction = define("coalesce(a[, …])", field.Missing, nil,
+		"The first argument that is not null.")
+	nullifFunction = define("nullif(a, b)", field.Missing, nil,
+		"Null if `a == b`, and otherwise `a`.")
+	extractFunction = define("regexp_extract(s, pattern[, group])", field.Text, regexpExtract,
+		"The first match of a regular expression in quotes, or one group of that match. It is null if nothing matches.", aText, aText, aNumber)
+	extractAllFunction = define("regexp_extract_all(s, pattern[, group])", field.Array, regexpExtractAll,
+		"An array of every match, or of one group of each. It is empty if nothing matches.", aText, aText, aNumber)
+	formatTimeFunction = define("format_time(x, pattern)", field.Text, formatTime,
+		"A time as text in `TIME_ZONE`, by a strftime pattern in quotes such as `\"%H\"`.", aTime, aText)
+	positionFunction = define("position(element)", field.Number, nil,
+		"The place of an element of `UNNEST` in its array, counted from 0.")
+	previousFunction = define("previous(x)", field.Missing, beforeOrdering,
+		"`x` of the latest earlier event of the [series](series.md) that had one.")
+	runningSumFunction = define("running_sum(x)", field.Number, beforeOrdering,
+		"The sum of `x` over the [series](series.md) so far, this event included.", aNumber)
+)
 
-	"lower":          ofText(1, 1, mapper(unicode.ToLower)),
-	"upper":          ofText(1, 1, mapper(unicode.ToUpper)),
-	"concat":         ofText(1, many, concat),
-	"substring":      ofText(2, 3, substring, field.Number),
-	"split_part":     ofText(3, 3, splitPart, field.Text, field.Number),
-	"regexp_extract": ofText(2, 3, regexpExtract, field.Text, field.Number),
-	"length":         {1, 1, []field.Kind{field.Text}, field.Number, length},
+// builtIns lists the functions in the order of the manual.
+var builtIns = []*Function{
+	ifFunction,
+	coalesceFunction,
+	nullifFunction,
+	define("number(x)", field.Number, firstArgument,
+		"A number or a numeric string as a number, and null for anything else.", perhapsANumber),
+	define("abs(x)", field.Number, abs,
+		"The number without its sign.", aNumber),
+	define("floor(x)", field.Number, rounder(down),
+		"The greatest whole number that is not above `x`.", aNumber),
+	define("ceil(x)", field.Number, rounder(up),
+		"The least whole number that is not below `x`.", aNumber),
+	define("round(x[, places])", field.Number, rounder(nearest),
+		"The nearest number with so many decimal places, by default none. Halves go away from zero.", aNumber),
+	define("least(a[, …])", field.Number, extreme(-1),
+		"The least of the numbers.", aNumber),
+	define("greatest(a[, …])", field.Number, extreme(1),
+		"The greatest of the numbers.", aNumber),
+	define("lower(s)", field.Text, mapper(unicode.ToLower),
+		"The text in lower case.", aText),
+	define("upper(s)", field.Text, mapper(unicode.ToUpper),
+		"The text in upper case.", aText),
+	define("concat(a[, …])", field.Text, concat,
+		"The texts, one after the other.", aText),
+	define("length(s)", field.Number, length,
+		"The number of characters in text, or of elements in an array.", aTextOrArray),
+	define("substring(s, from[, count])", field.Text, substring,
+		"The characters from a place on, which is counted from 1.", aText, aNumber),
+	define("split_part(s, separator, n)", field.Text, splitPart,
+		"One part of the text, counted from 1, or from the end if `n` is negative. It is null if there is no such part.", aText, aText, aNumber),
+	define("split(s, separator)", field.Array, split,
+		"An array of all the parts, empty ones included. With an empty separator the text is the only part.", aText),
+	extractFunction,
+	extractAllFunction,
+	define("time(x)", field.Number, readTime,
+		"The milliseconds since 1970 of a time in any [spelling that `auto` reads](events.md#times), or else in `TIME_FORMAT`.", aTime),
+	formatTimeFunction,
+	positionFunction,
+	previousFunction,
+	runningSumFunction,
+}
 
-	"time": {1, 1, nil, field.Number, readTime},
+func (f *Function) name() string {
+	name, _, _ := strings.Cut(f.form, "(")
+	return name
+}
+
+// function finds one by its name in lower case. A program's own comes first, so
+// that a new built-in one never changes what a program computes.
+func (p Parser) function(name string) *Function {
+	if f := p.Functions[name]; f != nil {
+		return f
+	}
+	if i := slices.IndexFunc(builtIns, func(f *Function) bool { return f.name() == name }); i >= 0 {
+		return builtIns[i]
+	}
+	return nil
 }
 
 var namePattern = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
 
+// reservedNames are those that no program's function can have. The list never grows.
+var reservedNames = strings.Fields(`
+	coalesce if case when then else end and or not in is null nil true false as where
+	matches contains startswith starts_with endswith ends_with
+	abs floor ceil round least greatest lower upper concat substring split_part regexp_extract length time
+	count sum min max avg stddev first last distinct exact_distinct max_by min_by collect mean average median count_distinct`)
+
 // FreeName reports whether a Go program may give a function this name, which must be in lower case.
 func FreeName(name string) bool {
-	taken := strings.Fields("coalesce if case when then else end and or not in is null nil true false as where " +
-		"matches contains startswith starts_with endswith ends_with")
-	return namePattern.MatchString(name) && builtIns[name] == nil && !isAggregate(name) && !slices.Contains(taken, name)
+	return namePattern.MatchString(name) && !quantilePattern.MatchString(name) && !slices.Contains(reservedNames, name)
 }
 
 func (p Parser) functionNames() string {
-	names := slices.Concat([]string{"coalesce", "if"}, slices.Collect(maps.Keys(builtIns)), slices.Collect(maps.Keys(p.Functions)))
+	names := slices.Collect(maps.Keys(p.Functions))
+	for _, f := range builtIns {
+		names = append(names, f.name())
+	}
 	slices.Sort(names)
-	return strings.Join(names, ", ")
+	return strings.Join(slices.Compact(names), ", ")
 }
+
+func firstArgument(c *Call) error {
+	c.Result = c.Args[0]
+	return nil
+}
+
+// beforeOrdering gives null: an event's series is not known until the events are in order.
+func beforeOrdering(*Call) error { return nil }
 
 var errNotWhole = errors.New("needs a whole number for a position, a count or decimal places")
 
@@ -150,11 +240,13 @@ func mapper(change func(rune) rune) func(*Call) error {
 	}
 }
 
+var errTooLong = fmt.Errorf("is longer than the limit of %d MiB", field.MaxRecordBytes>>20)
+
 func concat(c *Call) error {
 	out := c.Arena.Bytes
 	for i := range c.Args {
 		if len(out)-len(c.Arena.Bytes)+len(c.Args[i].Text) > field.MaxRecordBytes {
-			return fmt.Errorf("is longer than the limit of %d MiB", field.MaxRecordBytes>>20)
+			return errTooLong
 		}
 		out = append(out, c.Args[i].Text...)
 	}
@@ -163,7 +255,15 @@ func concat(c *Call) error {
 }
 
 func length(c *Call) error {
-	c.Result.SetInt(int64(utf8.RuneCount(c.Args[0].Text)), field.Auto)
+	n := 0
+	if c.Args[0].Kind == field.Array {
+		for range jsonscan.Children(c.Args[0]) {
+			n++
+		}
+	} else {
+		n = utf8.RuneCount(c.Args[0].Text)
+	}
+	c.Result.SetInt(int64(n), field.Auto)
 	return nil
 }
 
@@ -222,17 +322,4 @@ func regexpExtract(c *Call) error {
 		c.Result.Set(field.Text, s[at[2*group]:at[2*group+1]])
 	}
 	return err
-}
-
-func readTime(c *Call) error {
-	if c.Args[0].Blank() {
-		return nil
-	}
-	ms, cause := c.times.Read(&c.Args[0])
-	if cause != "" {
-		cause, _, _ = strings.Cut(cause, "; set TIME_FORMAT") // That setting has no say here.
-		return errors.New(cause)
-	}
-	c.Result.SetInt(ms, field.Millis)
-	return nil
 }

@@ -96,6 +96,11 @@ func (l *lexer) quoted() (e *Expr, found bool, err error) {
 	}
 	meaning := []byte{}
 	for s := l.text[l.at+size:]; s != ""; {
+		if closer == '\'' && strings.HasPrefix(s, "''") {
+			meaning = append(meaning, '\'') // as in SQL
+			s = s[2:]
+			continue
+		}
 		if rest, closed := strings.CutPrefix(s, string(closer)); closed {
 			l.at = len(l.text) - len(rest)
 			return literal(field.Text, string(meaning)), true, nil

@@ -3,9 +3,12 @@ package expr
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidemark-stream/tidemark/internal/core/field"
+	"github.com/tidemark-stream/tidemark/internal/core/times"
 )
 
 const maxNesting = 100
@@ -73,6 +76,9 @@ func (r *reader) chain(op op, word string, next func() (*Expr, error)) (*Expr, e
 	}
 	e := &Expr{op: op}
 	for {
+		if err == nil && op == opOr && term.literal.Kind == field.Text {
+			return nil, fmt.Errorf(`|| means "or", so it cannot take the text %s; concat(a, "-", b) joins texts`, term)
+		}
 		if term, err = r.asCondition(term, err); err != nil {
 			return nil, err
 		}
@@ -106,7 +112,7 @@ func (r *reader) negation() (*Expr, error) {
 // operator comes before those that are a prefix of it.
 var comparisons = [][]string{
 	{"matches", "=~"}, {"==", "="}, {"!=", "<>"}, {"<="}, {">="}, {"<"}, {">"},
-	{"contains"}, {"startsWith", "starts_with"}, {"endsWith", "ends_with"},
+	{"contains"}, {"startsWith", "starts_with"}, {"endsWith", "ends_with"}, {"like"}, {"ilike"},
 }
 
 func (r *reader) comparison() (*Expr, error) {
@@ -124,34 +130,103 @@ func (r *reader) comparison() (*Expr, error) {
 		}
 		return r.compared(op, left, literal(field.Null, "null"))
 	case r.accept("not"):
-		if !r.accept("in") {
-			return nil, r.expected("in")
-		}
-		return r.membership(opNotIn, left)
+		return r.negated(left)
 	case r.accept("in"):
 		return r.membership(opIn, left)
+	case r.accept("between"):
+		return r.between(opBetween, left)
 	}
 	for _, spellings := range comparisons {
 		if r.accept(spellings...) {
-			right, err := r.sum()
-			if err != nil {
-				return nil, err
-			}
-			return r.compared(op(spellings[0]), left, right)
+			return r.comparedWithNext(op(spellings[0]), left)
 		}
 	}
 	return left, nil
 }
 
+// negated reads what follows "x not".
+func (r *reader) negated(left *Expr) (*Expr, error) {
+	switch {
+	case r.accept("in"):
+		return r.membership(opNotIn, left)
+	case r.accept("between"):
+		return r.between(opNotBetween, left)
+	case r.accept("like"):
+		return r.comparedWithNext("not like", left)
+	case r.accept("ilike"):
+		return r.comparedWithNext("not ilike", left)
+	default:
+		return nil, r.expected("in, between or like")
+	}
+}
+
+func (r *reader) comparedWithNext(op op, left *Expr) (*Expr, error) {
+	right, err := r.sum()
+	if err != nil {
+		return nil, err
+	}
+	if strings.HasSuffix(string(op), "like") && r.sees("escape") {
+		return nil, r.errorf(`like takes no escape clause; write \%% and \_ for the plain characters`)
+	}
+	return r.compared(op, left, right)
+}
+
+func (r *reader) between(op op, left *Expr) (*Expr, error) {
+	least, err := r.sum()
+	if err != nil {
+		return nil, err
+	}
+	if !r.accept("and") {
+		return nil, r.expected("and")
+	}
+	greatest, err := r.sum()
+	if err != nil {
+		return nil, err
+	}
+	return r.compared(op, left, least, greatest)
+}
+
 func (r *reader) compared(op op, args ...*Expr) (e *Expr, err error) {
 	e = &Expr{op: op, args: args}
-	if args[0].op == opLiteral && args[1].op == opLiteral {
+	if !slices.ContainsFunc(args, func(arg *Expr) bool { return arg.op != opLiteral }) {
 		return nil, fmt.Errorf("%s names no field; put a field's name in backquotes, or in no quotes", e)
 	}
-	if op == "matches" {
+	switch {
+	case op == "matches":
 		e.pattern, err = r.regexp("matches", args[1])
+	case strings.HasSuffix(string(op), "like"):
+		e.pattern, err = r.likePattern(args[1], strings.HasSuffix(string(op), "ilike"))
 	}
 	return e, err
+}
+
+// likePattern turns a pattern of SQL's like into a regular expression.
+func (r *reader) likePattern(e *Expr, anyCase bool) (*regexp.Regexp, error) {
+	if e.literal.Kind != field.Text {
+		return nil, r.errorf("like needs a pattern in quotes")
+	}
+	pattern := `(?s)^`
+	if anyCase {
+		pattern = `(?is)^`
+	}
+	escaped := false
+	for _, c := range string(e.literal.Text) {
+		switch {
+		case escaped && !strings.ContainsRune(`%_\`, c):
+			pattern += `\\` + regexp.QuoteMeta(string(c))
+		case escaped || !strings.ContainsRune(`%_\`, c):
+			pattern += regexp.QuoteMeta(string(c))
+		case c == '%':
+			pattern += ".*"
+		case c == '_':
+			pattern += "."
+		}
+		escaped = !escaped && c == '\\'
+	}
+	if escaped {
+		pattern += `\\`
+	}
+	return regexp.Compile(pattern + "$")
 }
 
 func (r *reader) regexp(user string, e *Expr) (*regexp.Regexp, error) {
@@ -167,7 +242,7 @@ func (r *reader) membership(op op, left *Expr) (*Expr, error) {
 	if r.accept("(") {
 		closer = ")"
 	} else if !r.accept("[") {
-		return nil, r.expected(`a list such as ["a", "b"]`)
+		return nil, r.errorf(`expected a list such as ["a", "b"]; to look in an array of the event, write tags contains x`)
 	}
 	items, err := r.list(r.sum, closer)
 	if err != nil {
@@ -192,7 +267,7 @@ func (r *reader) list(read func() (*Expr, error), closer string) (items []*Expr,
 
 func (r *reader) sum() (*Expr, error) { return r.arithmetic("+-", r.product) }
 
-func (r *reader) product() (*Expr, error) { return r.arithmetic("*/%", r.operand) }
+func (r *reader) product() (*Expr, error) { return r.arithmetic("*/%", r.uncast) }
 
 func (r *reader) arithmetic(operators string, next func() (*Expr, error)) (*Expr, error) {
 	left, err := next()
@@ -206,6 +281,27 @@ func (r *reader) arithmetic(operators string, next func() (*Expr, error)) (*Expr
 		left = &Expr{op: op, function: operator(op), args: []*Expr{left, right}}
 	}
 	return left, err
+}
+
+// sqlTypes are the names after which :: is a cast, and not a part of a member's name.
+const sqlTypes = `(?i:(?:tiny|small|big)?int(?:eger)?\d*|long|float\d*|double|real|numeric|decimal|number|money|` +
+	`text|(?:var)?char|character|string|uuid|jsonb?|bool(?:ean)?|date(?:time)?|time(?:stamp)?(?:tz)?|interval)\b`
+
+var castSuffix = regexp.MustCompile(`^[^\s"'(` + "`" + `]*::\s*` + sqlTypes)
+
+const noCast = "there is no cast; a numeric string is a number as it stands, number(x) is null for anything that is no number, " +
+	"floor(x) gives a whole number, concat(x) gives text, and time(x) reads a time"
+
+// uncast reads an operand, and refuses SQL's x::int.
+func (r *reader) uncast() (*Expr, error) {
+	if castSuffix.MatchString(r.rest()) {
+		return nil, r.errorf("%s. A field with :: in its name goes in backquotes", noCast)
+	}
+	e, err := r.operand()
+	if err == nil && strings.HasPrefix(r.rest(), "::") {
+		return nil, r.errorf("%s", noCast)
+	}
+	return e, err
 }
 
 func (r *reader) operand() (*Expr, error) {
@@ -238,7 +334,10 @@ func (r *reader) operand() (*Expr, error) {
 	case strings.EqualFold(word, "case") && after.sees("when"):
 		r.lexer = after
 		return r.nested(r.choice)
-	case after.sees("(") || (r.aggregates && strings.EqualFold(word, "count") && after.sees("where")):
+	case strings.EqualFold(word, "case") && r.startsSubject(after):
+		r.lexer = after
+		return r.nested(r.choiceOf)
+	case after.sees("(") || (r.aggregates && strings.EqualFold(word, "count") && after.sees("where", "filter")):
 		return r.call(strings.ToLower(word))
 	}
 	r.lexer = after
@@ -247,6 +346,23 @@ func (r *reader) operand() (*Expr, error) {
 	}
 	return r.selected(e.Field)
 }
+
+// startsSubject tells "case x when" from a field that is called case, which no operand can follow.
+func (r *reader) startsSubject(after lexer) bool {
+	rest := after.rest()
+	first, _ := utf8.DecodeRuneInString(rest)
+	_, quoted := closingQuote(first)
+	if quoted || first == '(' || first == '`' {
+		return true
+	}
+	isOperator := wordLength(rest) == 0 || strings.ContainsRune("+-/", first)
+	second := lexer{r.text, after.at + wordLength(rest)}
+	return !isOperator && (!after.sees(followers...) || second.sees("when"))
+}
+
+// followers are the words that can come after a value.
+var followers = strings.Fields("and or not in is as where when then else end between like ilike " +
+	"matches contains startswith starts_with endswith ends_with")
 
 func (r *reader) closed(e *Expr, err error) (*Expr, error) {
 	if err == nil && !r.accept(")") {
@@ -257,6 +373,10 @@ func (r *reader) closed(e *Expr, err error) (*Expr, error) {
 
 // selected reads what may follow a path: [key == "x"].value
 func (r *reader) selected(name field.Name) (*Expr, error) {
+	name, err := r.members(name)
+	if err != nil {
+		return nil, err
+	}
 	e := &Expr{op: opField, Field: name}
 	if !strings.HasPrefix(r.text[r.at:], "[") {
 		return e, nil
@@ -266,6 +386,9 @@ func (r *reader) selected(name field.Name) (*Expr, error) {
 	}
 	r.at++
 	where, err := r.nested(r.condition)
+	if err == nil && where.has(isOfEvent) {
+		err = r.errorf("a selector looks at one element, so it cannot use position, previous or running_sum")
+	}
 	if err == nil && !r.accept("]") {
 		err = r.expected("a closing ]")
 	}
@@ -280,6 +403,30 @@ func (r *reader) selected(name field.Name) (*Expr, error) {
 	e.Selector = &Selector{Where: where}
 	e.Selector.Then, err = r.nested(func() (*Expr, error) { return r.selected(then) })
 	return e, err
+}
+
+func isOfEvent(e *Expr) bool { return e.op == opPosition || e.isSeriesCall() }
+
+// furtherPath matches what may follow a member in brackets: indexes, and members after dots.
+var furtherPath = regexp.MustCompile(`^(?:\[\d+\])*`)
+
+// members reads the names in brackets that go on with a path: labels["zone"]
+func (r *reader) members(name field.Name) (_ field.Name, err error) {
+	for err == nil && strings.HasPrefix(r.text[r.at:], "[") {
+		inside := lexer{r.text, r.at + 1}
+		member, found, wrong := inside.quoted()
+		if !found || wrong != nil || !inside.accept("]") {
+			break
+		}
+		r.lexer = inside
+		further := furtherPath.FindString(r.text[r.at:])
+		if rest := r.text[r.at+len(further):]; strings.HasPrefix(rest, ".") {
+			further += rest[:wordLength(rest)]
+		}
+		r.at += len(further)
+		name, err = name.Member(string(member.literal.Text) + strings.NewReplacer("[", ".", "]", "").Replace(further))
+	}
+	return name, err
 }
 
 func (r *reader) path() (name field.Name, err error) {
@@ -299,10 +446,23 @@ func (r *reader) path() (name field.Name, err error) {
 }
 
 // choice reads the rest of "case when … then … else … end".
-func (r *reader) choice() (*Expr, error) {
-	e := &Expr{op: opCase}
+func (r *reader) choice() (*Expr, error) { return r.branches(&Expr{op: opCase}, r.condition) }
+
+// choiceOf reads the rest of "case x when … then … else … end".
+func (r *reader) choiceOf() (*Expr, error) {
+	subject, err := r.either()
+	if err != nil {
+		return nil, err
+	}
+	if !r.sees("when") {
+		return nil, r.expected("when")
+	}
+	return r.branches(&Expr{op: opCaseOf, args: []*Expr{subject}}, r.either)
+}
+
+func (r *reader) branches(e *Expr, readWhen func() (*Expr, error)) (*Expr, error) {
 	for r.accept("when") {
-		when, err := r.condition()
+		when, err := readWhen()
 		if err != nil {
 			return nil, err
 		}
@@ -332,23 +492,18 @@ func (r *reader) choice() (*Expr, error) {
 // call reads a function or an aggregate, whose name comes next.
 func (r *reader) call(name string) (*Expr, error) {
 	start := r.lexer
-	e := &Expr{op: opCall, called: name, function: builtIns[name]}
-	least, most := 1, many
+	f := r.function(name)
 	switch {
-	case name == "if":
-		least, most = 3, 3
-	case name == "coalesce":
-	case isAggregate(name) && r.aggregates:
+	case f == nil && isAggregate(name) && r.aggregates:
 		return r.aggregate()
-	case isAggregate(name):
+	case f == nil && isAggregate(name):
 		return nil, r.errorf("%s is an aggregate, which cannot be taken of one event; least and greatest compare values", name)
-	case e.function == nil && r.Functions[name] == nil:
+	case f == nil:
 		return nil, r.unknown(name)
-	default:
-		if e.function == nil {
-			e.function = r.Functions[name]
-		}
-		least, most = e.function.Least, e.function.Most
+	}
+	e := &Expr{op: opCall, called: name, function: f}
+	if r.aggregates && (f == positionFunction || e.isSeriesCall()) {
+		return nil, r.errorf("%s is about one event, not a window; put it inside an aggregate, as in max(%[1]s(x)) as NAME", name)
 	}
 	r.at += wordLength(r.rest())
 	r.accept("(")
@@ -357,16 +512,41 @@ func (r *reader) call(name string) (*Expr, error) {
 		e.args, err = r.list(r.either, ")")
 	}
 	switch {
+	case err != nil && f == positionFunction:
+		return nil, start.errorf(positionForm)
 	case err != nil:
-	case len(e.args) < least || len(e.args) > most:
-		err = start.errorf("%s takes %s, not %d,", name, argumentCount(least, most), len(e.args))
-	case name == "if":
+		return nil, err
+	case len(e.args) < f.Least || len(e.args) > f.Most:
+		return nil, start.errorf("%s takes %s, not %d,", name, argumentCount(f.Least, f.Most), len(e.args))
+	}
+	return r.checked(e, start)
+}
+
+const positionForm = "position takes the name that UNNEST gives an element; with UNNEST=items as item, write position(item)"
+
+// checked finishes a call whose function asks more of its arguments than their number.
+func (r *reader) checked(e *Expr, start lexer) (_ *Expr, err error) {
+	switch e.function {
+	case ifFunction:
 		e.args[0], err = r.asCondition(e.args[0], nil)
-	case name == "regexp_extract":
-		if e.pattern, err = r.regexp(name, e.args[1]); err == nil && len(e.args) == 3 {
-			if group, ok := e.args[2].literal.Integer(); ok && (group < 0 || group > int64(e.pattern.NumSubexp())) {
-				err = start.errorf("the pattern has no group %d", group)
-			}
+	case positionFunction:
+		if !e.args[0].IsField() {
+			return nil, start.errorf(positionForm)
+		}
+		return &Expr{op: opPosition, Field: e.args[0].Field}, nil
+	case formatTimeFunction:
+		if e.args[1].literal.Kind != field.Text {
+			return nil, start.errorf("format_time needs a pattern in quotes")
+		}
+		err = times.CheckWritable(string(e.args[1].literal.Text))
+	case extractFunction, extractAllFunction:
+		e.pattern, err = r.regexp(e.called, e.args[1])
+		if err != nil || len(e.args) < 3 {
+			break
+		}
+		group, ok := e.args[2].literal.Integer()
+		if ok && (group < 0 || group > int64(e.pattern.NumSubexp())) {
+			err = start.errorf("the pattern has no group %d", group)
 		}
 	}
 	return e, err
@@ -374,6 +554,8 @@ func (r *reader) call(name string) (*Expr, error) {
 
 func (r *reader) unknown(name string) error {
 	switch {
+	case strings.HasSuffix(name, "cast") || name == "convert":
+		return r.errorf("%s", noCast)
 	case strings.ContainsAny(name, "+-/"):
 		return r.errorf("%s is not a function; put spaces around +, - and /", name)
 	case r.aggregates:

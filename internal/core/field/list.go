@@ -107,6 +107,13 @@ func (l *List) Len() int {
 	return int(uint32(l.span.Coef))
 }
 
+// Shrink gives up the elements' memory if it holds more than so many values. They must not be loaded again.
+func (l *List) Shrink(mostValues int) {
+	if cap(l.rows) > mostValues {
+		l.rows = nil
+	}
+}
+
 // Load makes one of those elements the current one again.
 func (l *List) Load(element int) {
 	row := l.rows[int(l.span.Coef>>32)+element*len(l.Values):]

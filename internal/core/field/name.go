@@ -21,16 +21,20 @@ const (
 	Topic
 	Partition
 	Clock
+	Offset
+	// RawValue is the payload as text.
+	RawValue
 )
 
 var sourceNames = [...]string{
 	Header: "header:", Key: "kafka:key", Timestamp: "kafka:timestamp", Topic: "kafka:topic", Partition: "kafka:partition", Clock: "clock",
+	Offset: "kafka:offset", RawValue: "kafka:value",
 }
 
 // Name names a part of a record. The zero Name is the whole payload.
 type Name struct {
 	Source Source
-	// Path is a header's name, or a path into the payload with dots between its parts.
+	// Path is a header's name, or a path into the payload or the key, with dots between its parts.
 	Path string
 }
 
@@ -53,7 +57,12 @@ func ParseName(s string) (Name, error) {
 			if i := slices.Index(sourceNames[:], "kafka:"+strings.ToLower(rest)); i >= 0 {
 				return Name{Source: Source(i)}, nil
 			}
-			return Name{}, fmt.Errorf("%q is not one of kafka:timestamp, kafka:key, kafka:topic, kafka:partition", s)
+			if len(rest) > len("key.") && strings.EqualFold(rest[:3], "key") && (rest[3] == '.' || rest[3] == '[') {
+				inside, err := parsePath(rest[3:])
+				return Name{Key, inside.Path}, err
+			}
+			return Name{}, fmt.Errorf("%q is not one of kafka:timestamp, kafka:key, kafka:topic, kafka:partition, kafka:offset, kafka:value, "+
+				"or a path into the key such as kafka:key.id", s)
 		case "header":
 			if rest == "" {
 				return Name{}, errors.New("header: needs a name, as in header:ce_time")
@@ -61,6 +70,10 @@ func ParseName(s string) (Name, error) {
 			return Name{Header, rest}, nil
 		}
 	}
+	return parsePath(s)
+}
+
+func parsePath(s string) (Name, error) {
 	path := strings.TrimPrefix(strings.TrimPrefix(s, "$."), ".")
 	if strings.Contains(path, "[") && strings.Contains(path, "]") {
 		path = strings.TrimPrefix(indexBrackets.Replace(path), ".")
@@ -82,10 +95,22 @@ func Literally(path string) (Name, error) {
 	return Name{Payload, path}, nil
 }
 
+// Member names what lies at a path inside n.
+func (n Name) Member(path string) (Name, error) {
+	if n.Source != Payload && n.Source != Key {
+		return Name{}, fmt.Errorf("%s has no members; only the payload and kafka:key have", n)
+	}
+	inside, err := Literally(join(n.Path, path))
+	return Name{n.Source, inside.Path}, err
+}
+
 // String is the canonical spelling.
 func (n Name) String() string {
 	if n == (Name{}) {
 		return "$"
+	}
+	if n.Source == Key && n.Path != "" {
+		return sourceNames[Key] + "." + n.Path
 	}
 	return sourceNames[n.Source] + n.Path
 }

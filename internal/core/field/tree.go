@@ -55,6 +55,8 @@ func (t *Tree) Clear() {
 type Node struct {
 	// Into receives the value, if this path is itself wanted. An object or an array is given as JSON.
 	Into *Value
+	// NoArray is set if Into may be left missing where the value is an array.
+	NoArray bool
 	// Members has an edge to every node below, not only to the children, because a
 	// name may hold dots: a.b.c is reached by "a","b","c" and as well by "a.b","c".
 	Members map[string]*Node
@@ -113,12 +115,25 @@ func (s *Scope) NewValue() *Value {
 // Want adds a path, and returns where its value will be. The empty path is the scope's own value.
 func (s *Scope) Want(path string) *Value {
 	n := s.node(path)
+	n.NoArray = false
 	if n.Into == nil {
 		n.Into = s.NewValue()
 		s.Wanted = append(s.Wanted, n)
 	}
 	return n.Into
 }
+
+// WantObject is Want for a caller that has no use for an array, so that a format need not write one as JSON.
+func (s *Scope) WantObject(path string) *Value {
+	n := s.node(path)
+	unwanted := n.Into == nil
+	v := s.Want(path)
+	n.NoArray = unwanted
+	return v
+}
+
+// Tree returns the tree that the scope is a part of.
+func (s *Scope) Tree() *Tree { return s.tree }
 
 // Each returns the list of the elements at a path.
 func (s *Scope) Each(path string) *List {

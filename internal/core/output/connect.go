@@ -38,7 +38,7 @@ func TypeOf(kind aggregate.Kind) Type {
 		return Int64
 	case aggregate.Sum:
 		return Decimal
-	case aggregate.First, aggregate.Last, aggregate.MaxBy, aggregate.MinBy, aggregate.Collect:
+	case aggregate.First, aggregate.Last, aggregate.MaxBy, aggregate.MinBy, aggregate.Collect, aggregate.CollectSet, aggregate.Histogram:
 		return String // Their type may differ from event to event.
 	default:
 		return Double

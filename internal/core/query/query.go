@@ -66,6 +66,7 @@ type Query struct {
 	encoder *output.Encoder
 
 	warnings      []string
+	idScratch     idScratch
 	warnedOfFault bool
 
 	// comingKey is coming without the id. It is bound once, so that passing it allocates nothing.
@@ -107,8 +108,8 @@ func (q *Query) Add(e *windows.Event, id []byte) Fate {
 	if id == nil || q.ids == nil {
 		return q.place(e)
 	}
-	kept, seen := q.ids.Seen(e.Key, id)
-	if seen {
+	kept, duplicate := q.judgeID(e, id)
+	if duplicate {
 		return Duplicate
 	}
 	fate := q.place(e)
@@ -118,7 +119,9 @@ func (q *Query) Add(e *windows.Event, id []byte) Fate {
 	if fate == Late && closesMs <= q.ids.WatermarkMs() {
 		endMs = watermark.None
 	}
-	q.ids.Remember(kept, e.Stamp.TimeMs, endMs)
+	for _, id := range kept {
+		q.ids.Remember(id, e.Stamp.TimeMs, endMs)
+	}
 	return fate
 }
 
@@ -268,7 +271,7 @@ func (q *Query) Fit(roomBytes int64) {
 // Warnings returns, once, what there is to log.
 func (q *Query) Warnings() (warnings []string) {
 	warnings, q.warnings = q.warnings, nil
-	return warnings
+	return append(warnings, q.row.takeWarnings()...)
 }
 
 func (q *Query) noteFault(fault *field.Invalid) {

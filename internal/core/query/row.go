@@ -1,6 +1,7 @@
 package query
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tidemark-stream/tidemark/internal/core/event"
@@ -23,11 +24,19 @@ type row struct {
 	inputs   []input
 	computed []computed // by column; zero for an aggregate
 	having   func() bool
-	by       func() *field.Value
+	// orders gives the columns of TOP, and scores has their latest values.
+	orders []func() *field.Value
+	scores []aggregate.Value
 
 	compiler expr.Compiler
 	arena    field.Arena
 	scratch  []byte
+
+	// estimated lists the aggregates to warn of when they are first no longer exact, and definitions names all.
+	estimated   []int
+	definitions []string
+	// warnings are for the query to pass on.
+	warnings []string
 }
 
 type input struct {
@@ -46,6 +55,11 @@ func newRow(job *spec.Spec) (_ *row, err error) {
 	r.compiler = expr.Compiler{Arena: &r.arena, Zone: job.Event.Zone, InputZone: job.Event.InputZone, Resolve: func(leaf *expr.Expr) (*field.Value, error) {
 		return r.slot(q.Sources[leaf]), nil
 	}}
+	r.compiler.TimeFormat = job.Event.TimeFormat
+	r.compiler.Totals = true
+	r.compiler.Warn = func(sentence string) { r.warnings = append(r.warnings, "in an expression over a result, "+sentence) }
+	r.estimated = slices.Clone(q.Estimated)
+	r.definitions = job.Columns
 	for i, column := range q.Columns {
 		if column.Computed != nil {
 			if r.computed[i].evaluate, err = r.compiler.Value(column.Computed, field.ReasonValue); err != nil {
@@ -58,10 +72,15 @@ func newRow(job *spec.Spec) (_ *row, err error) {
 			return nil, err
 		}
 	}
-	if q.Top.By != nil {
-		r.by, err = r.compiler.Value(q.Top.By, field.ReasonValue)
+	for _, order := range q.Top.Orders() {
+		by, err := r.compiler.Value(order.By, field.ReasonValue)
+		if err != nil {
+			return nil, err
+		}
+		r.orders = append(r.orders, by)
 	}
-	r.plain = r.having == nil && r.by == nil && !slices.ContainsFunc(q.Columns, func(c spec.Column) bool { return c.Computed != nil })
+	r.scores = make([]aggregate.Value, len(r.orders))
+	r.plain = r.having == nil && r.orders == nil && !slices.ContainsFunc(q.Columns, func(c spec.Column) bool { return c.Computed != nil })
 	return r, err
 }
 
@@ -82,6 +101,9 @@ func (r *row) slot(source spec.Source) *field.Value {
 // load takes a result, which stays valid until the next, and computes its columns.
 func (r *row) load(result *windows.Result, size string) {
 	r.result = result
+	if len(r.estimated) > 0 {
+		r.warnOfEstimates()
+	}
 	if r.plain {
 		return
 	}
@@ -106,6 +128,23 @@ func (r *row) load(result *windows.Result, size string) {
 			c.value = *c.evaluate()
 		}
 	}
+}
+
+func (r *row) warnOfEstimates() {
+	r.estimated = slices.DeleteFunc(r.estimated, func(i int) bool {
+		if !r.result.Table.IsEstimate(r.result.Row, i) {
+			return false
+		}
+		r.warnings = append(r.warnings, fmt.Sprintf("count(distinct …) is %s here, which past %d values is an estimate within 2%%, and a window has had more. "+
+			"Write exact_%[1]s for SQL's exact count, which keeps every value in memory", r.definitions[i], aggregate.ExactDistinct))
+		return true
+	})
+}
+
+// takeWarnings returns those that are new since the last call.
+func (r *row) takeWarnings() (warnings []string) {
+	warnings, r.warnings = r.warnings, nil
+	return warnings
 }
 
 func (r *row) loadAggregate(in input) {
@@ -156,13 +195,16 @@ func loadKey(in input, key []byte) {
 // passes judges the result by HAVING.
 func (r *row) passes() bool { return r.having == nil || r.having() }
 
-// score returns what TOP orders the result by: a number, null, or else text.
-func (r *row) score() aggregate.Value {
-	v := r.by()
-	if number, ok := v.Number(); ok || !v.Present() {
-		return number
+// score returns what TOP orders the result by. Each is a number, null, or else text, and is valid until the next call.
+func (r *row) score() []aggregate.Value {
+	for i, by := range r.orders {
+		v := by()
+		var isNumber bool
+		if r.scores[i], isNumber = r.compiler.Number(v); !isNumber && v.Present() {
+			r.scores[i] = aggregate.Text(v.Text)
+		}
 	}
-	return aggregate.Text(v.Text)
+	return r.scores
 }
 
 // fault says why an expression gave null for this result, if a value had the wrong type.

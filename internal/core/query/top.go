@@ -31,7 +31,7 @@ type ranking struct {
 	columns  []event.KeyColumn
 }
 
-// An entrant's name, and then its score, lie in the ranking's text.
+// An entrant's name, and then its scores, lie in the ranking's text.
 type entrant struct {
 	at                    int
 	groupBytes, nameBytes uint32
@@ -77,13 +77,30 @@ func appendOrdered(b []byte, column event.KeyColumn) []byte {
 func (k *ranking) nameOf(e entrant) []byte  { return k.text[e.at:][:e.nameBytes] }
 func (k *ranking) groupOf(e entrant) []byte { return k.text[e.at:][:e.groupBytes] }
 
-func (k *ranking) scoreOf(e entrant) aggregate.Value {
-	score, _, _ := aggregate.ReadValue(k.text[e.at+int(e.nameBytes):])
-	return score
+func (k *ranking) scoresOf(e entrant) []byte { return k.text[e.at+int(e.nameBytes):] }
+
+// ascending gives the direction of one of the columns.
+func (k *ranking) ascending(column int) bool {
+	if column == 0 {
+		return k.Ascending
+	}
+	return k.Then[column-1].Ascending
+}
+
+// compareEntrants goes by each column in turn, and puts the better first.
+func (k *ranking) compareEntrants(a, b entrant) (order int) {
+	restA, restB := k.scoresOf(a), k.scoresOf(b)
+	for column := 0; column <= len(k.Then) && order == 0; column++ {
+		var x, y aggregate.Value
+		x, restA, _ = aggregate.ReadValue(restA)
+		y, restB, _ = aggregate.ReadValue(restB)
+		order = compareScores(x, y, k.ascending(column))
+	}
+	return order
 }
 
 // compareScores puts the better first. Numbers come before text, and null last, in both directions.
-func (k *ranking) compareScores(a, b aggregate.Value) int {
+func compareScores(a, b aggregate.Value, ascending bool) int {
 	var order int
 	textA, aIsText := a.Text()
 	textB, bIsText := b.Text()
@@ -99,19 +116,25 @@ func (k *ranking) compareScores(a, b aggregate.Value) int {
 	default:
 		return 1
 	}
-	if k.Ascending {
+	if ascending {
 		return order
 	}
 	return -order
 }
 
-// offer enters a key with its score: a number, text or null.
-func (k *ranking) offer(key []byte, score aggregate.Value) {
-	if len(k.Per) == 0 && k.kept >= k.N && k.compareScores(score, k.scoreOf(k.entrants[k.kept-1])) > 0 {
-		return
+// offer enters a key with a score for each column: a number, text or null.
+func (k *ranking) offer(key []byte, scores []aggregate.Value) {
+	if len(k.Per) == 0 && k.kept >= k.N {
+		worst, _, _ := aggregate.ReadValue(k.scoresOf(k.entrants[k.kept-1]))
+		if compareScores(scores[0], worst, k.Ascending) > 0 {
+			return
+		}
 	}
 	at, groupBytes := len(k.text), k.setName(key)
-	k.text = aggregate.AppendValue(append(k.text, k.name...), score)
+	k.text = append(k.text, k.name...)
+	for _, score := range scores {
+		k.text = aggregate.AppendValue(k.text, score)
+	}
 	k.entrants = append(k.entrants, entrant{
 		at: at, groupBytes: uint32(groupBytes), nameBytes: uint32(len(k.name)), scoreBytes: uint32(len(k.text) - at - len(k.name)),
 	})
@@ -127,7 +150,7 @@ func (k *ranking) dropLosers() {
 		if order := bytes.Compare(k.groupOf(a), k.groupOf(b)); order != 0 {
 			return order
 		}
-		if order := k.compareScores(k.scoreOf(a), k.scoreOf(b)); order != 0 {
+		if order := k.compareEntrants(a, b); order != 0 {
 			return order
 		}
 		return bytes.Compare(k.nameOf(a), k.nameOf(b))
@@ -141,7 +164,7 @@ func (k *ranking) dropLosers() {
 			inGroup = 1
 		}
 		e.rank, e.place = inGroup, uint32(len(winners))
-		if k.WithTies && inGroup > 1 && k.compareScores(k.scoreOf(e), k.scoreOf(before)) == 0 {
+		if k.WithTies && inGroup > 1 && k.compareEntrants(e, before) == 0 {
 			e.rank = before.rank
 		}
 		before = e
@@ -201,7 +224,7 @@ func (k *ranking) bytes() int64 {
 // bytesWith is the most that the ranking will hold for a window with so many new keys.
 func (k *ranking) bytesWith(keys, keyBytes int64) int64 {
 	const besideKey = int64(unsafe.Sizeof(entrant{})) + 8
-	each := (besideKey + keyBytes/max(keys, 1)) * 5 / 4
+	each := (besideKey + 8*int64(len(k.Then)) + keyBytes/max(keys, 1)) * 5 / 4
 	before := k.lastBytes // A slice grows by a quarter.
 	if most := int64(2*k.N + rankingBatch); len(k.Per) == 0 && !k.WithTies && keys >= most {
 		keys, before = most, 0

@@ -79,6 +79,7 @@ func (v values) mayDependOnZone() bool {
 	format := v.get("TIME_FORMAT")
 	inCalendar := func(name string) bool { return strings.ContainsAny(v.asTyped(name), "dwo") }
 	return format != "" && !strings.HasPrefix(format, "unix_") && v.get("INPUT_TIME_ZONE") == "" ||
+		strings.Contains(strings.ToLower(v.get("KEY_FIELDS")), "format_time") ||
 		v.get("WINDOW_ALIGN") != "" || slices.ContainsFunc(lengthSettings, inCalendar)
 }
 

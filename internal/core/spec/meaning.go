@@ -3,11 +3,13 @@ package spec
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tidemark-stream/tidemark/internal/core/event"
+	"github.com/tidemark-stream/tidemark/internal/core/expr"
 	"github.com/tidemark-stream/tidemark/internal/core/format"
 	"github.com/tidemark-stream/tidemark/windows"
 )
@@ -65,6 +67,7 @@ func (c Spec) Meaning() map[string]string {
 			v.set(name, strings.Join(lengths, ","))
 		}
 	}
+	zoneMatters = zoneMatters || slices.ContainsFunc(c.Event.KeyFields, (*expr.Expr).WritesTime)
 	if w.AlignLocal {
 		zoneMatters = true
 		v.set("WINDOW_ALIGN", "local")

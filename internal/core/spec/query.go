@@ -29,6 +29,8 @@ type Query struct {
 	Sources map[*expr.Expr]Source
 	// Deciding lists those of Windows.Aggregates on which Having or Top depends.
 	Deciding []int
+	// Estimated lists those that were written count(distinct x), which is exact in SQL and an estimate here.
+	Estimated []int
 
 	// Kept lists those of Windows.Aggregates that a deploy has removed, and that are kept up unseen.
 	Kept []int
@@ -49,13 +51,29 @@ type Column struct {
 	Aggregate int
 }
 
+// An Order is one of the columns that TOP goes by.
+type Order struct {
+	By        *expr.Expr
+	Ascending bool
+}
+
 // Top keeps the N best keys of each window. An N of 0 keeps all.
 type Top struct {
-	N                   int
-	By                  *expr.Expr
-	Ascending, WithTies bool
+	N int
+	Order
+	// Then lists the orders that decide among equals, in turn.
+	Then     []Order
+	WithTies bool
 	// Per lists the places of the key fields that make a group.
 	Per []int
+}
+
+// Orders lists all the columns that decide, the first first. Without TOP there is none.
+func (t Top) Orders() []Order {
+	if t.By == nil {
+		return nil
+	}
+	return append([]Order{t.Order}, t.Then...)
 }
 
 // A Source is something of a result that an expression can name.
@@ -121,7 +139,11 @@ func (c *Spec) describeQuery(v values) {
 		for _, i := range top.Per {
 			per = append(per, c.Output.KeyFields[i])
 		}
-		v.set("TOP", fmt.Sprint(top.N, " by ", top.By, pick(top.Ascending, " asc", ""), pick(top.WithTies, " with ties", ""),
+		var orders []string
+		for _, order := range top.Orders() {
+			orders = append(orders, order.By.String()+pick(order.Ascending, " asc", ""))
+		}
+		v.set("TOP", fmt.Sprint(top.N, " by ", strings.Join(orders, ", "), pick(top.WithTies, " with ties", ""),
 			pick(per != nil, " per ", ""), strings.Join(per, ",")))
 	}
 	if q.EmptyWindowsMs > 0 {

@@ -127,6 +127,8 @@ func suggestion(gap status.Gap) string {
 	switch respelled := gap.Respelled(gap.Seen); {
 	case respelled != "":
 		return fmt.Sprintf(": %s is read as one name, so write %s for arithmetic", gap.Field, respelled)
+	case likeness != misspelling && gap.NotFormula != "":
+		return fmt.Sprintf(": %s is read as one name, and not as a formula: %s", gap.Field, gap.NotFormula) + fieldsSeen(gap.Seen)
 	case likeness == unlike && gap.Setting == timeField && gap.TimeField != "":
 		name = gap.TimeField
 	case likeness == unlike && gap.Missing < gap.Events && len(gap.Instead) > 0:

@@ -75,7 +75,7 @@ func (r *Reader) fill(s *step, depth int) {
 			r.fill(s.below[i], depth)
 		}
 		return
-	case n.Into != nil:
+	case n.Into != nil && (s.kind != array || !n.NoArray):
 		start := r.at
 		r.fillWhole(s, depth)
 		if !n.Branches() || r.Err != nil {

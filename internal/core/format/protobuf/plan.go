@@ -167,7 +167,7 @@ func (r *Reader) fillRepeated(s *step, b []byte, depth int) {
 	if s.isMap {
 		kind = field.Object
 	}
-	if n.Into != nil {
+	if n.Into != nil && (s.isMap || !n.NoArray) {
 		r.writeRepeated(s.member, b, depth)
 		r.Keep(n, kind, depth)
 	}

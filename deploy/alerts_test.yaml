@@ -211,3 +211,19 @@ tests:
             exp_annotations:
               summary: The state on full is at 90% of its limit.
               runbook: docs/runbook.md#tidemarkstatenearlimit
+
+  - name: one result that was too large is enough
+    interval: 1m
+    input_series:
+      - series: tidemark_oversized_results_total{job="lists"}
+        values: 0x3 1x30
+      - series: tidemark_oversized_results_total{job="sums"}
+        values: 0x34
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: TidemarkResultTooLarge
+        exp_alerts:
+          - exp_labels: {severity: warning, job: lists}
+            exp_annotations:
+              summary: A result of lists was too large for its topic, and is missing there.
+              runbook: docs/runbook.md#tidemarkresulttoolarge

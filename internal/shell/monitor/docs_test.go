@@ -82,8 +82,12 @@ func TestEveryCauseIsKnownEverywhere(t *testing.T) {
 		if i < len(holdCauses) && holdCauses[i] != status.Cause(cause) {
 			t.Errorf("%s has no series in tidemark_watermark_hold", cause)
 		}
-		if !strings.Contains(projectFile(t, "docs/runbook.md"), "\n| `"+cause+"` |") {
-			t.Errorf("the runbook lacks %s", cause)
+		_, section, _ := strings.Cut(projectFile(t, "docs/runbook.md"), "\n### "+cause+"\n")
+		section, _, _ = strings.Cut(section, "\n### ")
+		for _, part := range []string{"What you see", "Why", "What to do", "Is anything lost?"} {
+			if !strings.Contains(section, part) {
+				t.Errorf("the runbook's section on %s lacks %q", cause, part)
+			}
 		}
 	}
 }

@@ -89,6 +89,16 @@ groups:
           summary: "{{ $value | humanizePercentage }} of the records of {{ $labels.job }} are invalid."
           runbook: docs/runbook.md#tidemarkmanyinvalidrecords
 
+      # One missing result matters, and the verdict forgets it after a minute.
+      - alert: TidemarkResultTooLarge
+        expr: sum by (namespace, job) (increase(tidemark_oversized_results_total[1h])) > 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: A result of {{ $labels.job }} was too large for its topic, and is missing there.
+          runbook: docs/runbook.md#tidemarkresulttoolarge
+
       # Looking back an hour keeps it firing when every replica has gone, and its series with it.
       - alert: TidemarkNoActiveReplica
         expr: |

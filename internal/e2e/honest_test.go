@@ -129,3 +129,17 @@ func TestResultsByWindowDoNotExpire(t *testing.T) {
 	j.kafka.CreateTopic(other.resultsTopic(), 1)
 	must(t, mentions(other.command(0, "check").Stdout(), "a quiet key's total expires"))
 }
+
+func TestASessionThatNeverEndsIsNamedAtTheStateLimit(t *testing.T) {
+	j := newJob(t, 1, "WINDOW=session", "WINDOW_GAP=1m", "DEDUP_BY=v", "DEDUP_FOR=1s", "MAX_STATE=1MiB")
+	must(t, mentions(j.command(0, "check").Stdout(), "WINDOW_CUT"))
+	events := make([]event, 80_000)
+	for i := range events {
+		events[i] = event{key: "a", ms: int64(i) * 100, v: int64(i)}
+	}
+	j.sendEvents(events...)
+	j.start().awaitVerdict("failing", "state_limit", "ids of TIDEMARK_DEDUP_BY", "never silent", "TIDEMARK_WINDOW_CUT")
+
+	// The advice works.
+	j.sibling("cut", "WINDOW_CUT=10m").run("STOP_AT=end")
+}

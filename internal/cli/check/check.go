@@ -16,6 +16,7 @@ import (
 
 	"github.com/tidemark-stream/tidemark/internal/cli/config"
 	"github.com/tidemark-stream/tidemark/internal/cli/usage"
+	"github.com/tidemark-stream/tidemark/internal/core/verdict"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
 )
 
@@ -92,6 +93,9 @@ func (c *checker) settings() {
 	c.okf("valid, for the application %s", c.cfg.AppID)
 	for _, name := range slices.Sorted(maps.Keys(meaning)) {
 		c.notef("%s=%s", name, meaning[name])
+	}
+	if verdict.MayKeepIDsForEver(&c.cfg.Spec) {
+		c.notef("A session keeps the ids of %[1]sDEDUP_BY until it closes. If some key is never silent, set %[1]sWINDOW_CUT, or they are kept for ever.", config.Prefix)
 	}
 	for _, warning := range c.cfg.Warnings {
 		c.warnf("%s", warning)

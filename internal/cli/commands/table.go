@@ -124,7 +124,8 @@ wrong TIDEMARK_FILTER right. Give it the job's settings. The job may keep runnin
 		summary:  "Forget a stopped job's state and offsets.",
 		description: `Forgets the open windows and the offsets of a job, whose replicas must all have stopped. Its next
 run starts at TIDEMARK_START_AT, and so may write results again. Results, late records and
-invalid records that were written stay in their topics.`,
+invalid records that were written stay in their topics. To change a setting and keep the open
+windows, use tidemark rebuild instead.`,
 		options: []option{{"--yes", "Do it. Without it, nothing is changed."}},
 		run:     onKafka(reset.Run),
 	},

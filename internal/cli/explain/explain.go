@@ -49,9 +49,11 @@ func Run(ctx context.Context, cfg config.Config, args []string, stdout io.Writer
 	}
 	defer client.Close()
 	c := &command{request: asked, cfg: cfg, client: client}
-	if err := c.run(ctx); ctx.Err() != nil {
+	err = c.run(ctx)
+	if ctx.Err() != nil {
 		return errors.New("the search was interrupted")
-	} else if err != nil {
+	}
+	if err != nil {
 		return kafka.Explained(err)
 	}
 	if !c.json {

@@ -48,9 +48,9 @@ func (s *sample) report(ctx context.Context, lateShare float64) (*report, error)
 	}
 	switch {
 	case r.Records == 0:
-		return nil, errors.New("nothing to measure: the input has no records")
+		return nil, errors.New("there is nothing to measure, as the input has no records; run tune again once it has some")
 	case r.Events == 0:
-		return nil, fmt.Errorf("nothing to measure: of %d records, %d are invalid and %d are skipped; check %[4]sTIME_FIELD (%s) and %[4]sFILTER",
+		return nil, fmt.Errorf("there is nothing to measure: of %d records, %d are invalid and %d are skipped; check %[4]sTIME_FIELD (%s) and %[4]sFILTER",
 			r.Records, r.Invalid, r.Skipped, config.Prefix, s.cfg.Event.TimeField)
 	}
 	for _, p := range r.Partitions {

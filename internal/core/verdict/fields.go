@@ -56,9 +56,7 @@ func (f *fates) missing() (findings []Finding) {
 		if gap.Fallen {
 			advice = "check the producers and " + setting(gap.Setting) + suggestion(gap)
 		}
-		if wrong {
-			advice += f.afterChanging(gap.Setting)
-		} else {
+		if !wrong {
 			advice = "unless that is meant, " + advice
 		}
 		headline := fmt.Sprintf("The field %s is missing in %s", gap.Field, topicName(gap.Topic))
@@ -83,8 +81,8 @@ func (f *fates) judgeGap(gap status.Gap) (reason string, wrong bool) {
 
 	switch {
 	case f.hasFallen(gap):
-		reason = fmt.Sprintf("%s of the events of %s usually have the field %s, but of late only %s do: %s lack it",
-			percent(gap.Usual.Ratio()), topic, gap.Field, percent(gap.Today.Ratio()), share(gap.Today.Lacked(), gap.Today.Events, "event"))
+		reason = fmt.Sprintf("the field %s is usually in %s of the events of %s, but now in %s: %s lack it",
+			gap.Field, percent(gap.Usual.Ratio()), topic, percent(gap.Today.Ratio()), share(gap.Today.Lacked(), gap.Today.Events, "event"))
 		expected := gap.Usual.Ratio() >= commonShare && (!gap.Optional || len(gap.Instead) > 0)
 		return reason, expected || hasNamesake
 
@@ -107,15 +105,6 @@ func (f *fates) judgeGap(gap status.Gap) (reason string, wrong bool) {
 func (f *fates) hasFallen(gap status.Gap) bool {
 	alwaysThere := gap.Usual.Ratio() >= 1-tolerated
 	return gap.Fallen && (alwaysThere || !f.written || f.nowMs-gap.FellAtMs >= patienceMs)
-}
-
-// afterChanging ends the advice to change a setting, where a running job would refuse a plain restart.
-func (f *fates) afterChanging(name string) string {
-	givesMeaning := name == timeField || name == keyFields || name == unnest
-	if !f.written || !givesMeaning {
-		return ""
-	}
-	return "; " + rebuildAfterChange
 }
 
 // suggestion continues a sentence with what the records have in place of a field.
@@ -168,7 +157,7 @@ func (f *fates) hinted(hints []status.Hint) (findings []Finding) {
 				continue
 			}
 			finding.Reason = events + " had a null key, so they form one group"
-			finding.Advice = "set TIDEMARK_KEY_FIELDS to a field to group by, or to none" + fieldsSeen(hint.Seen) + f.afterChanging(keyFields)
+			finding.Advice = "set TIDEMARK_KEY_FIELDS to a field to group by, or to none" + fieldsSeen(hint.Seen)
 		case event.LookupMiss, event.LostToMiss:
 			continue // misses speaks of these.
 		case event.FastClock:

@@ -56,7 +56,7 @@ func TestAFieldThatIsRenamedLater(t *testing.T) {
 	j.pass(15, j.steady(0, 0, `"amount":1`), j.steady(1, 0, `"amount":1`))
 	j.never("warning")
 	j.pass(12, j.steady(0, 0, `"amount":1`), j.steady(1, 0, `"price":1`))
-	j.expect("warning field_missing", "100% of the events of topic events usually have the field amount", "of late only 48% do", "have price instead")
+	j.expect("warning field_missing", "the field amount is usually in 100% of the events of topic events, but now in 48%", "have price instead")
 	j.pass(60, j.steady(0, 0, `"amount":1`), j.steady(1, 0, `"amount":1`))
 	j.expect("ok flowing")
 }
@@ -65,7 +65,7 @@ func TestAFieldThatIsDropped(t *testing.T) {
 	j := newJob(t, 1, "AGGREGATES=sum(amount)")
 	j.pass(60, j.steady(0, 0, `"amount":1`))
 	j.pass(12, j.steady(0, 0))
-	j.expect("warning field_missing", "usually have the field amount", "all 12 events lack it")
+	j.expect("warning field_missing", "the field amount is usually in 100%", "all 12 events lack it")
 }
 
 func TestTheOnlyValueMayBeRare(t *testing.T) {
@@ -178,7 +178,7 @@ func TestAFieldThatIsRenamedRestoredAndRenamedAgain(t *testing.T) {
 		j.pass(3, batch(j, 5, `"total":1,"qty":2`))
 		j.expect("warning field_missing", "field amount", "have total instead")
 		j.pass(100, batch(j, 5, `"total":1,"qty":2`))
-		j.expect("warning field_missing", "of late only 0% do")
+		j.expect("warning field_missing", "but now in 0%")
 	}
 }
 
@@ -191,7 +191,7 @@ func TestAFieldOfSomeEventsIsRenamed(t *testing.T) {
 	}
 	j.never("warning")
 	j.pass(30, batch(j, 20, `"qty":1`), batch(j, 10, `"total":1,"qty":1`))
-	j.expect("warning field_missing", "field amount", "of late only 0% do")
+	j.expect("warning field_missing", "field amount", "but now in 0%")
 }
 
 func TestFieldsThatComeAndGoByDesign(t *testing.T) {
@@ -216,4 +216,16 @@ func TestTwoRecordsWithoutATimeStayNamed(t *testing.T) {
 	j.send(0, 0)
 	j.pass(180)
 	j.expect("failing invalid_records", "all 2 records", "the nearest field seen is ts", "tidemark rebuild --yes")
+}
+
+func TestAdviceNamesRebuildOnlyWhereARestartIsRefused(t *testing.T) {
+	for setting, word := range map[string]string{
+		"KEY_FIELDS=shop":        "refuses a changed KEY_FIELDS",
+		"UNNEST=items as item":   "refuses a changed UNNEST",
+		"AGGREGATES=sum(amuont)": "!refuses",
+	} {
+		j := newJob(t, 1, setting)
+		j.pass(11, j.steady(0, 0, `"amount":1`))
+		j.expect("warning field_missing", word)
+	}
 }

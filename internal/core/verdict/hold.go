@@ -207,9 +207,10 @@ func (h *holder) fullyRead() *status.Hold {
 	case known && delayMs > longMs && h.farBehind(delayMs):
 		level := levelIf(!silent && h.getsNowhere(delayMs), status.Warning, status.OK)
 		return h.say(level, status.OldTimestamps, "it is fully read, but its timestamps are old: its events arrive "+span(delayMs)+" behind the wall clock",
-			"that is as it should be if history is being replayed; if this is live traffic, correct the producers' clocks, TIDEMARK_TIME_FIELD, TIDEMARK_TIME_FORMAT or TIDEMARK_INPUT_TIME_ZONE; "+rebuildAfterChange)
+			completed("that is as it should be if history is being replayed; if this is live traffic, "+
+				"correct the producers' clocks, TIDEMARK_TIME_FIELD, TIDEMARK_TIME_FORMAT or TIDEMARK_INPUT_TIME_ZONE"))
 	}
-	return h.say(status.OK, status.Flowing, "it is the slowest partition, and keeping up", "a lower TIDEMARK_MAX_OUT_OF_ORDERNESS fires windows sooner")
+	return h.say(status.OK, status.Flowing, "it is the slowest partition, and keeping up", nothingToDo+"; for sooner results, lower TIDEMARK_MAX_OUT_OF_ORDERNESS")
 }
 
 // getsNowhere tells old times that are wrong from a replay of history, which moves the
@@ -241,7 +242,7 @@ func (j *judge) quiet(s *status.Stage, hold *status.Hold) *status.Hold {
 	hold.Reason = "all partitions are quiet"
 	if recent := j.recent(); 2*(recent.Late+recent.Invalid) > recent.Events() {
 		hold.Reason = "records arrive, but they are late or invalid, so none moves the watermark"
-		hold.Advice = "see the verdict for why"
+		hold.Advice = "follow the advice of the verdict, which says why they are late or invalid"
 		return hold
 	} else if recent.Tombstones > 0 && recent.Events() == 0 && j.job.Watermark.Kind != spec.Upstream {
 		hold.Reason = "records arrive, but they have no value, so none moves the watermark"
@@ -272,7 +273,7 @@ func (j *judge) holdVerdict(s *status.Stage, hold *status.Hold) status.Verdict {
 	case s.Role == status.Standby:
 		return find(status.OK, status.NoEventYet, "Starting", "this replica is joining the others", nothingToDo).Verdict
 	case s.Role != status.Active:
-		return find(status.OK, status.Backlog, "Restoring", fmt.Sprintf("shard %d is reading its state back from %s", s.Shard, j.job.StateTopic), "wait: the time follows the size of the state").Verdict
+		return find(status.OK, status.Backlog, "Restoring", fmt.Sprintf("shard %d is reading its state back from %s", s.Shard, j.job.StateTopic), "wait; the larger the state, the longer this takes, and TIDEMARK_STANDBYS keeps copies that make a takeover short").Verdict
 	case s.WatermarkMs == watermark.End:
 		return find(status.OK, status.Flowing, "The input has ended", "all input is read, and every window has fired", nothingToDo).Verdict
 	case hold == nil:

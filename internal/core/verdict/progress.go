@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/status"
 	"github.com/tidemark-stream/tidemark/windows"
 )
@@ -117,13 +118,17 @@ func (j *judge) progress(s *status.Stage) (findings []Finding) {
 	return findings
 }
 
+// MayKeepIDsForEver reports whether a job has ids of DEDUP_BY in sessions that nothing makes end.
+func MayKeepIDsForEver(job *spec.Spec) bool {
+	return len(job.Event.DedupBy) > 0 && job.Windows.Kind == windows.Session && job.Windows.Cut.N == 0
+}
+
 // limitAdvice names the ways out of a full state that work for this job.
 func (j *judge) limitAdvice() string {
 	const raise = "raise TIDEMARK_MAX_STATE, with the container's memory, and restart"
 	const shed = "if unwanted keys fill it, exclude them by TIDEMARK_FILTER and run `tidemark rebuild --yes`, since a restart alone frees nothing"
 	const safe = "nothing has been dropped"
-	w := j.job.Windows
-	if len(j.job.Event.DedupBy) > 0 && w.Kind == windows.Session && w.Cut.N == 0 {
+	if MayKeepIDsForEver(j.job) {
 		const cut = "a session keeps its events' ids until it closes, whatever TIDEMARK_DEDUP_FOR says, so a key that is never silent keeps them for ever: " +
 			"set TIDEMARK_WINDOW_CUT, such as 1h, and run `tidemark rebuild --yes`"
 		return cut + "; or " + raise + "; " + safe

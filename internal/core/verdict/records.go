@@ -101,7 +101,11 @@ func (j *judge) records(s *status.Stage) []Finding {
 	}
 	f.early = f.total.Events() < firstEvents && j.age(s.Past.EventsSinceMs) < patienceMs
 	hasState := slices.ContainsFunc(j.Stages, func(s status.Stage) bool { return s.Size.OpenWindows > 0 })
-	return slices.Concat(f.invalid(), f.late(), f.filtered(hasState), f.duplicates(), f.missing(), misses(j.job, s.Hints, j.job.ShowResults), f.hinted(s.Hints))
+	findings := slices.Concat(f.invalid(), f.late(), f.filtered(hasState), f.duplicates(), f.missing(), misses(j.job, s.Hints, j.job.ShowResults), f.hinted(s.Hints))
+	for i := range findings {
+		findings[i].Advice = completed(findings[i].Advice)
+	}
+	return findings
 }
 
 // placed sums the tallies of this replica's windows, each of which gets a part of every partition from the routers.
@@ -198,14 +202,14 @@ func (f *fates) invalidAdvice(topic string, why *event.Invalid) string {
 	case event.ReasonTime:
 		for _, gap := range f.gaps {
 			if gap.Setting == timeField && gap.Topic == topic {
-				return fmt.Sprintf("check %s, which names %s%s", setting(timeField), gap.Field, suggestion(gap)) + f.afterChanging(timeField)
+				return fmt.Sprintf("check %s, which names %s%s", setting(timeField), gap.Field, suggestion(gap))
 			}
 		}
-		return "check TIDEMARK_TIME_FIELD and TIDEMARK_TIME_FORMAT against what the producer writes" + f.afterChanging(timeField)
+		return "check TIDEMARK_TIME_FIELD and TIDEMARK_TIME_FORMAT against what the producer writes"
 	case event.ReasonFuture:
-		return "correct the producer's clock, raise TIDEMARK_MAX_FUTURE, or correct TIDEMARK_TIME_FORMAT or TIDEMARK_INPUT_TIME_ZONE" + f.afterChanging(timeField)
+		return "correct the producer's clock, raise TIDEMARK_MAX_FUTURE, or correct TIDEMARK_TIME_FORMAT or TIDEMARK_INPUT_TIME_ZONE"
 	case event.ReasonKey:
-		return "check TIDEMARK_KEY_FIELDS against what the producer writes" + f.afterChanging(keyFields)
+		return "check TIDEMARK_KEY_FIELDS against what the producer writes"
 	case event.ReasonValue:
 		if len(f.job.Event.Unnest) > 0 {
 			return "check TIDEMARK_AGGREGATES and TIDEMARK_UNNEST against what the producer writes"
@@ -242,20 +246,28 @@ func (f *fates) late() []Finding {
 	case w.Kind == spec.Punctuated || w.Kind == spec.Upstream:
 		advice = "the writer states its watermark too early: mend that, or raise TIDEMARK_ALLOWED_LATENESS"
 	case level == status.Failing:
-		advice = "check the producers' clocks, TIDEMARK_TIME_FIELD and TIDEMARK_TIME_FORMAT; if old events are written on purpose, `tidemark reprocess` folds them in; or " + advice
+		advice = "check the producers' clocks, TIDEMARK_TIME_FIELD and TIDEMARK_TIME_FORMAT; if those are right, " + advice
 	case c.sound > c.others && w.MaxHold > 0:
 		advice = "correct the clock or delay of its producer, raise TIDEMARK_MAX_HOLD, or " + advice
 	case c.sound > c.others:
 		advice = "correct the clock or delay of its producer, raise TIDEMARK_IDLE_TIMEOUT if it writes in bursts, or " + advice
 	}
 	if f.written {
-		advice += "; the events are in " + f.job.LateTopic
+		advice += "; the events are in " + f.job.LateTopic + ", and " + f.takingIn()
 	}
 	headline := "Events of " + name(c.Source) + " are late"
 	if level == status.Failing {
 		headline = "The events are late"
 	}
 	return []Finding{find(level, status.LateEvents, headline, reason, advice)}
+}
+
+// takingIn names the commands that put late events into their windows.
+func (f *fates) takingIn() string {
+	if len(f.job.Sizes()) > 1 {
+		return "`tidemark reprocess` takes them into the closed windows, and `tidemark rebuild` into the larger ones that are still open"
+	}
+	return "`tidemark reprocess` takes them into their windows"
 }
 
 // partlyLate finds events that only some of their windows took, and that are in no late topic.
@@ -277,7 +289,7 @@ func (f *fates) duplicates() []Finding {
 		return nil
 	}
 	return []Finding{find(status.OK, status.AllFiltered, "Nearly every event is a duplicate",
-		"TIDEMARK_DEDUP_BY has dropped "+share(f.total.Duplicates, passed, "event"), "unless that is meant, name the fields that identify one event").about(dedupBy)}
+		"TIDEMARK_DEDUP_BY has dropped "+share(f.total.Duplicates, passed, "event"), "unless that is meant, have TIDEMARK_DEDUP_BY name the fields that identify one event").about(dedupBy)}
 }
 
 // filtered tells a filter that drops everything from one that waits for rare
@@ -301,6 +313,9 @@ func (f *fates) filtered(hasState bool) []Finding {
 		if gap.Setting == filter && gap.RecentShare == 1 {
 			advice = "no record has its field " + gap.Field + suggestion(gap)
 		}
+	}
+	if f.written {
+		advice += "; once it is corrected, `tidemark rebuild` takes the dropped events into the open windows, and `tidemark reprocess` into the closed ones"
 	}
 	return []Finding{find(status.Warning, status.AllFiltered, "The filter drops every event", reason, advice)}
 }

@@ -20,7 +20,7 @@ func Tables(tables []status.Table) (findings []Finding) {
 		case t.Unreadable > 0 && t.Loaded:
 			f = find(levelIf(t.Rows == 0, status.Warning, status.OK), status.FieldMissing, "Records of a lookup table cannot be read",
 				fmt.Sprintf("%s has %d rows, and could not read %d of the records of %s: %s", table, t.Rows, t.Unreadable, t.Source, t.LastUnreadable),
-				"its topic must have keys, and values in TIDEMARK_FORMAT")
+				"have the table's producer give every record a key, and a value in the format that TIDEMARK_FORMAT names")
 		default:
 			continue
 		}
@@ -42,5 +42,5 @@ func (j *judge) blockage(p *status.Partition, forMs int64) Finding {
 			return find(level, status.Stuck, "A lookup table cannot be loaded", reason, checkTable).about("table " + t.Name)
 		}
 	}
-	return find(status.Warning, status.Backlog, "Waiting for a lookup table", reason, "wait: the time follows the size of the table, and nothing is lost meanwhile")
+	return find(status.Warning, status.Backlog, "Waiting for a lookup table", reason, "wait; the larger the table, the longer this takes, and nothing is lost meanwhile")
 }

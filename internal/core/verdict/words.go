@@ -2,7 +2,9 @@ package verdict
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
@@ -12,10 +14,21 @@ import (
 const (
 	nothingToDo   = "there is nothing to do"
 	checkBrokers  = "check the brokers and the network; work goes on by itself when they answer"
-	awaitTakeover = "another replica takes it over within TIDEMARK_REPLICA_TIMEOUT and a restore; if none does, look at the replicas' logs"
-	// rebuildAfterChange follows the advice to change a setting that gives the state its meaning.
-	rebuildAfterChange = "a restart alone refuses such a change of settings, so also run `tidemark rebuild --yes` with the new ones, which reads the records again"
+	awaitTakeover = "wait for TIDEMARK_REPLICA_TIMEOUT, after which another replica takes the shard over; if none does, look at the replicas' logs"
 )
+
+// meaningful are the settings that advice may name, of those that give the state its meaning.
+var meaningful = []string{timeField, "TIME_FORMAT", "INPUT_TIME_ZONE", keyFields, "KEY_FORMAT", unnest}
+
+// completed adds the second step to advice for a running job, if the first is to change such a setting.
+func completed(advice string) string {
+	named := slices.DeleteFunc(slices.Clone(meaningful), func(name string) bool { return !strings.Contains(advice, setting(name)) })
+	if len(named) == 0 {
+		return advice
+	}
+	return fmt.Sprintf("%s; a restart alone refuses a changed %s, so then run `tidemark rebuild --yes` with the new settings, which reads the records again",
+		advice, strings.Join(named, " or "))
+}
 
 func find(level status.Level, cause status.Cause, headline, reason, advice string) Finding {
 	return Finding{Verdict: status.Verdict{Level: level, Cause: cause, Headline: headline, Reason: reason, Advice: advice}}

@@ -73,7 +73,8 @@ function render() {
   document.title = `${status.verdict.level} · ${status.app_id} · tidemark`;
   setText($("app"), status.app_id);
   setText($("version"), `tidemark ${status.version} on ${status.replica}`);
-  if (status.verdict.cause === "failed") showRole("failed", "bad");
+  if (status.verdict.level === "unknown") showRole("no answer", "bad");
+  else if (status.verdict.cause === "failed") showRole("failed", "bad");
   else showRole(status.role, status.waiting ? "warn" : "calm");
   renderJob();
   renderVerdict();

@@ -100,3 +100,14 @@ func (c Config) NextEnd(ms int64) int64 {
 	}
 	return shape.ends(ms).EndMs
 }
+
+// NextEdge returns the first time after ms at which a fixed window may begin or
+// end. All the instants up to it lie in the same windows.
+func (c Config) NextEdge(ms int64) int64 {
+	shape, err := newGeometry(c)
+	if c.Kind == Session || err != nil || ms == watermark.None || ms == watermark.End {
+		return ms + 1
+	}
+	starts, _ := shape.starts(ms)
+	return min(starts.EndMs, shape.ends(ms).EndMs)
+}

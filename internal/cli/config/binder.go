@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -54,12 +55,36 @@ func (b binder) findOrAdd(a *expr.Aggregate) spec.Source {
 	return spec.Source{Kind: spec.FromAggregate, Index: index}
 }
 
+// sourceOf gives the source of an aggregate, which may be a quotient of those that state holds.
+func (b binder) sourceOf(a *expr.Aggregate) (spec.Source, error) {
+	sum, divisor := a.Quotient()
+	source := b.findOrAdd(sum)
+	source.Divisor = divisor
+	switch divisor {
+	case expr.TimeHeldMs:
+		source.HeldIndex = b.findOrAdd(a.TimeHeld()).Index
+	case expr.UnitOfTime:
+		unit, err := spec.ParseDuration(a.Unit)
+		if err != nil {
+			return source, fmt.Errorf("the unit of integral is a duration, such as 1h: %w", err)
+		}
+		if unit == 0 {
+			return source, errors.New("the unit of integral cannot be 0; write 1h for value × hours")
+		}
+		source.DivisorMs = unit.Milliseconds()
+	case expr.NoDivisor, expr.WindowSeconds:
+	}
+	return source, nil
+}
+
 // bind resolves the leaves of an expression that may name the first so many columns.
 func (b binder) bind(e *expr.Expr, columns int) (err error) {
 	for leaf := range e.Leaves() {
 		switch {
 		case leaf.Aggregate != nil:
-			b.Query.Sources[leaf] = b.findOrAdd(leaf.Aggregate)
+			if b.Query.Sources[leaf], err = b.sourceOf(leaf.Aggregate); err != nil {
+				return err
+			}
 		case leaf.Selector != nil:
 			return fmt.Errorf("%s picks from an event, which only an aggregate's argument can", leaf)
 		default:

@@ -29,6 +29,7 @@ func (l *loader) loadResults(c *Config) {
 	if l.Top != "" {
 		l.loadTop(c, b)
 	}
+	l.loadSeries(c, b)
 	if len(c.Columns) > maxAggregates {
 		l.refuse("AGGREGATES", "with those that only an expression names, there are %d aggregates, and the limit is %d", len(c.Columns), maxAggregates)
 	}
@@ -92,7 +93,10 @@ func (l *loader) addColumn(c *Config, b binder, e *expr.Expr) {
 	}
 	column := spec.Column{Computed: e}
 	if e.Aggregate != nil {
-		column = spec.Column{Aggregate: b.add(e.Aggregate)}
+		// A quotient such as rate is computed from a sum that no result shows.
+		if _, divisor := e.Aggregate.Quotient(); divisor == expr.NoDivisor {
+			column = spec.Column{Aggregate: b.add(e.Aggregate)}
+		}
 	}
 	c.Output.Names = append(c.Output.Names, name)
 	c.Query.Columns = append(c.Query.Columns, column)

@@ -61,6 +61,8 @@ type settings struct {
 	DedupBy       string   `env:"DEDUP_BY" help:"Fields that identify an event, to skip copies."`
 	DedupFor      duration `env:"DEDUP_FOR" envDefault:"1h" help:"Event time for which ids are remembered."`
 	KeyFields     string   `env:"KEY_FIELDS" envDefault:"kafka:key" help:"Fields to group by, or none."`
+	SeriesFields  string   `env:"SERIES_FIELDS" help:"Fields that tell a key's counters or gauges apart."`
+	SeriesFor     limit    `env:"SERIES_FOR" help:"Longest gap within a series, or off."`
 	Filter        string   `env:"FILTER" text:"1" help:"Events to count: status >= 500."`
 
 	RegistryURL          string `env:"SCHEMA_REGISTRY_URL" group:"Schemas" help:"Addresses of a Confluent-compatible registry."`

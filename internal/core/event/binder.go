@@ -15,15 +15,16 @@ import (
 type setting struct{ name, reason string }
 
 var (
-	inUnnest     = setting{"UNNEST", ReasonValue}
-	inLookup     = setting{"LOOKUP", ReasonKey}
-	inTimeField  = setting{"TIME_FIELD", ReasonTime}
-	inMarkField  = setting{"WATERMARK_FIELD", ReasonTime}
-	inFilter     = setting{"FILTER", ReasonFilter}
-	inKeyFields  = setting{"KEY_FIELDS", ReasonKey}
-	inDedupBy    = setting{"DEDUP_BY", ReasonKey}
-	inAggregates = setting{"AGGREGATES", ReasonValue}
-	inWhere      = setting{"AGGREGATES", ReasonFilter}
+	inUnnest       = setting{"UNNEST", ReasonValue}
+	inLookup       = setting{"LOOKUP", ReasonKey}
+	inTimeField    = setting{"TIME_FIELD", ReasonTime}
+	inMarkField    = setting{"WATERMARK_FIELD", ReasonTime}
+	inFilter       = setting{"FILTER", ReasonFilter}
+	inKeyFields    = setting{"KEY_FIELDS", ReasonKey}
+	inDedupBy      = setting{"DEDUP_BY", ReasonKey}
+	inSeriesFields = setting{"SERIES_FIELDS", ReasonKey}
+	inAggregates   = setting{"AGGREGATES", ReasonValue}
+	inWhere        = setting{"AGGREGATES", ReasonFilter}
 )
 
 func (s setting) blame(bad *Invalid) *Invalid {
@@ -189,7 +190,7 @@ func (b *binder) locate(path string) (*field.Scope, string) {
 
 func (b *binder) resolve(leaf *expr.Expr) (v *field.Value, err error) {
 	var scope *field.Scope
-	named := b.element == nil && !leaf.IsGuess()
+	named := b.element == nil && !leaf.IsGuess() && !b.kept
 	switch source := leaf.Field.Source; {
 	case leaf.IsPosition():
 		return b.position(leaf)
@@ -257,7 +258,7 @@ func (k *keyPaths) fill() {
 }
 
 func (b *binder) outsideValue(name field.Name) *field.Value {
-	if name.Source == field.Key && b.setting != inKeyFields && b.setting != inDedupBy && b.setting.name != inAggregates.name {
+	if name.Source == field.Key && b.setting != inKeyFields && b.setting != inDedupBy && b.setting != inSeriesFields && b.setting.name != inAggregates.name {
 		b.keyDecides = true
 	}
 	if i := slices.IndexFunc(b.outside, func(o outside) bool { return o.Name == name }); i >= 0 {

@@ -25,7 +25,10 @@ type Decoder struct {
 	filter     func() bool
 	key, id    keyReader
 	values     []valueReader
+	series     *seriesReader
 	telltales  telltales
+	// width is the length of Event.Values.
+	width int
 	// filterLevel is that of the innermost element that FILTER reads.
 	filterLevel int
 	// owner is set where several events of a record share an id without being copies of each other.
@@ -93,6 +96,8 @@ func compile(o Options) *Decoder {
 	}
 	d.filterLevel = d.compiler.Levels.LevelOf(func() { d.filter = d.condition(o.Filter, inFilter) })
 	d.values = d.valueReaders(o.Values)
+	d.series = d.seriesReader(&o)
+	d.width = len(d.values) + d.series.width()
 	d.finishSteps()
 	d.telltales = d.binder.telltales(d.lookups)
 	d.finishLookups()

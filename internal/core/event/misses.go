@@ -46,7 +46,7 @@ func (o *Options) usesOfTable(index int) tableUses {
 	}
 	uses := tableUses{time: names(o.TimeField, aliases...), filter: names(o.Filter, aliases...)}
 	for place, value := range o.Values {
-		if value.Kept {
+		if value.Kept || value.CallsSeries() {
 			continue
 		}
 		inWhere := names(value.Where, aliases...)

@@ -37,6 +37,8 @@ type Options struct {
 	// KeyFields is empty when all events share the null key.
 	KeyFields expr.List
 	DedupBy   expr.List
+	// SeriesFields tell the series of one key apart. They are empty in a job without series.
+	SeriesFields expr.List
 	// Values has one entry for each aggregate that takes a value, in their order.
 	Values []ValueSpec
 }
@@ -67,6 +69,8 @@ type ValueSpec struct {
 	// Rank is the number that max_by and min_by go by.
 	Rank  *expr.Expr
 	Where *expr.Expr
+	// Series is what the aggregate sums of its Field's series, if not the Field itself.
+	Series expr.Summand
 	// Kept is set for an aggregate that a deploy has removed. It makes no event invalid,
 	// and gives no warning: where it cannot be computed, its value is aggregate.Unknown.
 	Kept bool
@@ -76,7 +80,7 @@ type ValueSpec struct {
 
 // ValueOf returns what an aggregate takes.
 func ValueOf(a *expr.Aggregate) ValueSpec {
-	v := ValueSpec{Want: a.Spec.Kind.Want(), Where: a.Where}
+	v := ValueSpec{Want: a.Spec.Kind.Want(), Where: a.Where, Series: a.Series}
 	if len(a.Args) > 0 {
 		v.Field = a.Args[0]
 	}

@@ -74,14 +74,14 @@ func (b *binder) valueReaders(values []ValueSpec) (readers []valueReader) {
 
 func (d *Decoder) readValues(e *Event) *Invalid {
 	b, readers := d.batch, d.values
-	if len(b.values)+len(readers) > cap(b.values) {
-		b.renewValues(len(readers))
+	if len(b.values)+d.width > cap(b.values) {
+		b.renewValues(d.width)
 	}
 	first := len(b.values)
-	end := first + len(readers)
+	end := first + d.width
 	b.values = b.values[:end]
 	values := b.values[first:end:end]
-	for i := range values {
+	for i := range readers {
 		r, into := &readers[i], &values[i]
 		if r.same >= 0 {
 			*into = values[r.same]
@@ -101,6 +101,11 @@ func (d *Decoder) readValues(e *Event) *Invalid {
 		if r.where == nil && r.from == nil && !r.unknown {
 			*into = aggregate.Present
 		} else if bad := d.readOrKeep(r, into); bad != nil {
+			return bad
+		}
+	}
+	if d.series != nil {
+		if bad := d.readSeries(values[len(readers):]); bad != nil {
 			return bad
 		}
 	}
@@ -140,11 +145,15 @@ func (d *Decoder) readValue(r *valueReader, into *aggregate.Value) *Invalid {
 	case r.want != aggregate.WantAny:
 		*into = aggregate.Present
 	case len(v.Text) > MaxTextBytes:
-		return r.from.blame(field.Invalidf(ReasonTooLarge, "%s is longer than the limit of %d KiB", r.from.Subject(), MaxTextBytes>>10))
+		return r.from.tooLong()
 	case v.Kind == field.Text:
 		*into = aggregate.Text(d.own(v.Text))
 	default:
 		*into = aggregate.JSON(d.own(v.Text))
 	}
 	return nil
+}
+
+func (o *operand) tooLong() *Invalid {
+	return o.blame(field.Invalidf(ReasonTooLarge, "%s is longer than the limit of %d KiB", o.Subject(), MaxTextBytes>>10))
 }

@@ -22,6 +22,11 @@ type Aggregate struct {
 	// SpeltAsSQL is set for count(distinct x), of which SQL's users expect an exact answer.
 	SpeltAsSQL bool
 
+	// Series says what the aggregate sums of a series, if it is one of those that do.
+	Series Summand
+	// Unit is that of integral as it was typed, and is empty for any other.
+	Unit string
+
 	function string
 }
 
@@ -53,6 +58,9 @@ func (a *Aggregate) parameters() string {
 	if a.Spec.Kind == aggregate.Histogram {
 		return ", [" + strings.ReplaceAll(a.Spec.Bounds, ",", ", ") + "]"
 	}
+	if a.Unit != "" {
+		return ", " + a.Unit
+	}
 	return ""
 }
 
@@ -70,7 +78,7 @@ func (a *Aggregate) defaultName() string {
 func (a *Aggregate) isOfExpression() bool { return slices.ContainsFunc(a.Args, (*Expr).Computed) }
 
 const aggregateNames = "count, sum, min, max, avg, stddev, first, last, distinct, exact_distinct, max_by, min_by, collect, collect_set, histogram, " +
-	"or a quantile such as p99"
+	"increase, rate, integral, time_avg, time_held, or a quantile such as p99"
 
 var (
 	aggregateKinds = map[string]aggregate.Kind{
@@ -89,7 +97,7 @@ var (
 
 func isAggregate(name string) bool {
 	_, known := aggregateKinds[name]
-	return known || aggregateSynonyms[name] != "" || quantilePattern.MatchString(name)
+	return known || summands[name] != NoSummand || aggregateSynonyms[name] != "" || quantilePattern.MatchString(name)
 }
 
 func needsField(function string) error {
@@ -169,6 +177,15 @@ func (p Parser) newAggregate(function, inside string) (*Aggregate, error) {
 		}
 	}
 	args := SplitList(inside)
+	if a.Series = summands[function]; a.Series != NoSummand {
+		a.Spec.Kind = aggregate.Sum
+	}
+	if function == "integral" {
+		if len(args) != 2 {
+			return nil, errors.New("integral takes a field and a unit of time, as in integral(gb, 1h) for gigabyte-hours")
+		}
+		args, a.Unit = args[:1], unquote(args[1])
+	}
 	if a.Spec.Kind == aggregate.Histogram {
 		var err error
 		if a.Spec.Bounds, err = parseBounds(args); err != nil {

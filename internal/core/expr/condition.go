@@ -237,9 +237,11 @@ func (c *Compiler) mismatch(left *Expr, op op, right *Expr) func(a, b *field.Val
 	blameLeft := c.blame(left)
 	blameRight := c.blame(right)
 	return func(a, b *field.Value) {
-		blame, e, v, other := blameLeft, left, a, b
+		blame, e := blameLeft, left
+		v, other := a, b
 		if left.op == opLiteral || (a.Kind == field.Number && right.op != opLiteral) {
-			blame, e, v, other = blameRight, right, b, a
+			blame, e = blameRight, right
+			v, other = b, a
 		}
 		cause := "is of another type than what the condition compares it with by " + string(op)
 		switch {

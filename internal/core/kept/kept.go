@@ -7,6 +7,7 @@
 package kept
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,6 +37,9 @@ func Spec(today *spec.Spec, last *state.Checkpoint) (job *spec.Spec, notes []str
 		a, err := parse(today.Query.Parser, column.Definition)
 		if err == nil && len(job.Query.Kept) == Most {
 			err = fmt.Errorf("%d others are kept already", Most)
+		}
+		if err == nil && event.ValueOf(a).UsesSeries() && !today.HasSeries() {
+			err = errors.New("it needs events in order, and today's aggregates do not")
 		}
 		if err != nil {
 			notes = append(notes, fmt.Sprintf("the aggregate %s was removed, and is given up, since %v. %s", column.Definition, err, ifPutBack))

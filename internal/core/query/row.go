@@ -150,32 +150,23 @@ func (r *row) takeWarnings() (warnings []string) {
 func (r *row) loadAggregate(in input) {
 	var v aggregate.Value
 	v, r.scratch = r.result.Table.Result(r.result.Row, in.Index, r.scratch[:0])
-	if coef, scale, ok := v.Decimal(); ok {
-		in.value.SetDecimal(coef, scale)
-		return
+	if in.Divisor != expr.NoDivisor && v.IsNumber() {
+		v = r.quotient(v, in.Source)
 	}
-	if text, ok := v.Text(); ok {
-		in.value.Set(field.Text, r.arena.Keep(append(r.arena.Bytes, text...)))
-		return
-	}
-	json := r.arena.Keep(v.AppendJSON(r.arena.Bytes))
-	in.value.Set(kindOf(json), json)
+	expr.Restore(in.value, v, &r.arena)
 }
 
-// kindOf returns the kind of JSON that is not a string.
-func kindOf(json []byte) field.Kind {
-	switch json[0] {
-	case 'n':
-		return field.Null
-	case 't', 'f':
-		return field.Bool
-	case '{':
-		return field.Object
-	case '[':
-		return field.Array
-	default:
-		return field.Number
+// quotient divides the sum behind rate, integral or time_avg.
+func (r *row) quotient(sum aggregate.Value, source spec.Source) aggregate.Value {
+	divisor := aggregate.Decimal(source.DivisorMs, 0)
+	switch source.Divisor {
+	case expr.WindowSeconds:
+		divisor = aggregate.Decimal(r.result.EndMs-r.result.StartMs, 3)
+	case expr.TimeHeldMs:
+		divisor, r.scratch = r.result.Table.Result(r.result.Row, source.HeldIndex, r.scratch[:0])
+	case expr.NoDivisor, expr.UnitOfTime:
 	}
+	return expr.Over(sum, divisor)
 }
 
 func loadKey(in input, key []byte) {

@@ -48,6 +48,7 @@ func Changes(stored, now map[string]string) (changes []Change) {
 // zone also where that has no effect, and so tells 1d changed to 24h from a changed zone.
 func (c Spec) Changes(stored map[string]string) []Change {
 	now := values(c.Meaning())
+	now.letSeriesComeOrGo(stored)
 	if zone := c.Windows.Zone.String(); !maps.Equal(stored, now) && zone == values(stored).get("TIME_ZONE") {
 		now.set("TIME_ZONE", zone)
 	}

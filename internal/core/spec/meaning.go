@@ -35,6 +35,7 @@ func (c Spec) Meaning() map[string]string {
 	if c.Event.KeyFormat != format.AnyKey && strings.Contains(c.Event.KeyFields.String(), event.KafkaKey.String()) {
 		v.set("KEY_FORMAT", c.Event.KeyFormat)
 	}
+	c.describeSeriesFields(v)
 	v.set("WINDOW", w.Kind)
 	v.set("LATE_SCOPE", pick(w.PerPartition, "partition", "merged"))
 	v.set("SHARDS", c.Shards)
@@ -82,6 +83,7 @@ func (c Spec) Meaning() map[string]string {
 func (c Spec) Job() map[string]string {
 	v, w := values(c.Meaning()), c.Watermark
 	c.describeQuery(v)
+	c.describeSeriesFor(v)
 	v.set("FORMAT", c.Event.Format)
 	if c.Event.Filter != nil {
 		v.set("FILTER", c.Event.Filter)

@@ -21,6 +21,7 @@ func (c *Spec) Trial(bound time.Duration, percentile float64) *Spec {
 	job.Windows.Aggregates = nil
 	job.Event.DedupBy = c.Event.DedupBy
 	job.Query.DedupForMs = c.Query.DedupForMs
+	job.Query.SeriesForMs = c.Query.SeriesForMs
 	job.Watermark = Watermark{Kind: Bounded, Bound: bound, MaxFuture: math.MaxInt64}
 	if percentile > 0 {
 		job.Watermark.Kind = Percentile

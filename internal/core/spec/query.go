@@ -17,6 +17,8 @@ type Query struct {
 	Sizes []Size
 	// DedupForMs is how far the watermark moves before an id is forgotten.
 	DedupForMs int64
+	// SeriesForMs is the longest gap within a series, or SeriesForever. It is 0 in a job without series.
+	SeriesForMs int64
 	// EmptyWindowsMs is for how long a key's empty windows are written, or 0.
 	EmptyWindowsMs int64
 
@@ -81,6 +83,11 @@ type Source struct {
 	Kind SourceKind
 	// Index is a place among Windows.Aggregates, Query.Columns or the key's fields.
 	Index int
+	// Divisor is set for an aggregate that is a quotient. DivisorMs is then the
+	// unit of time, or HeldIndex the place of the aggregate that has the time held.
+	Divisor   expr.Divisor
+	DivisorMs int64
+	HeldIndex int
 }
 
 // SourceKind says where in a result a Source is.

@@ -39,6 +39,12 @@ type Engine interface {
 	// A window of several slices is merged only if they hold at most maxMergeBytes.
 	Read(key []byte, atMs, maxMergeBytes int64) (Result, Finding)
 
+	// Apply takes the next entry of a log that another engine writes, and Settle the
+	// Progress of each Save. Between the two, nothing else may be called. An engine
+	// may turn from following a log to writing it after a Settle, and back after a Save.
+	Apply(Entry) error
+	Settle(Progress) error
+
 	// The rest is for fixed windows, and does nothing for sessions.
 
 	// WindowAfter returns the first window that ends after ms.

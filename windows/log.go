@@ -2,6 +2,7 @@ package windows
 
 import (
 	"errors"
+	"iter"
 
 	"github.com/tidemark-stream/tidemark/internal/ledger"
 	"github.com/tidemark-stream/tidemark/windows/aggregate"
@@ -105,4 +106,17 @@ func flag(on bool) byte {
 		return 1
 	}
 	return 0
+}
+
+// restore follows a log to its end. The first Settle tells which entries are of closed windows.
+func restore(engine Engine, p Progress, entries iter.Seq[Entry]) error {
+	if err := engine.Settle(p); err != nil {
+		return err
+	}
+	for entry := range entries {
+		if err := engine.Apply(entry); err != nil {
+			return err
+		}
+	}
+	return engine.Settle(p)
 }

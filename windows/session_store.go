@@ -21,6 +21,7 @@ type session struct {
 	written        uint32 // results so far, with these bounds
 	fired          bool
 	standing       bool // as in Result
+	unlinked       bool // Apply has set it, and it is in no tree until the next Settle
 }
 
 const noSession = math.MaxUint32
@@ -43,6 +44,9 @@ type sessionStore struct {
 	replaces map[uint32][]Span // of the few sessions that absorbed written ones
 	timers   timers
 	ledger   ledger.Ledger
+	// vacant lists the unused numbers, unless vacantUnknown says that Apply has changed which those are.
+	vacant        []uint32
+	vacantUnknown bool
 
 	open, textBytes, replacesBytes int64
 	work                           int64 // steps down trees, by which tests tell how costs grow
@@ -99,19 +103,50 @@ func (st *sessionStore) setRoot(k *hashed, old, root uint32) {
 
 // add numbers a session that is in no tree yet, and gives it an empty row.
 func (st *sessionStore) add(s session) (id uint32) {
-	id = uint32(st.rows.New())
-	st.all.GrowTo(int(id) + 1)
+	if st.vacantUnknown {
+		st.findVacant()
+	}
+	if last := len(st.vacant) - 1; last >= 0 {
+		id = st.vacant[last]
+		st.vacant = st.vacant[:last]
+	} else {
+		id = st.grow()
+	}
 	*st.at(id) = s
 	st.open++
 	return id
 }
 
+// grow makes a number that has never been used.
+func (st *sessionStore) grow() (id uint32) {
+	st.rows.New()
+	return st.all.Append(session{})
+}
+
+func (st *sessionStore) findVacant() {
+	st.vacant = st.vacant[:0]
+	st.vacantUnknown = false
+	for id := range uint32(st.all.Len()) {
+		if !st.at(id).used() {
+			st.vacant = append(st.vacant, id)
+		}
+	}
+}
+
 // free takes back the number of a session that is in no tree. A timer may outlive it.
 func (st *sessionStore) free(id uint32) {
-	st.setReplaces(id, nil)
-	st.rows.Free(aggregate.Row(id))
-	*st.at(id) = session{}
+	st.clear(id)
 	st.ledger.Change(id)
+	if !st.vacantUnknown {
+		st.vacant = append(st.vacant, id)
+	}
+}
+
+// clear makes a session that is in no tree unused.
+func (st *sessionStore) clear(id uint32) {
+	st.setReplaces(id, nil)
+	st.rows.Clear(aggregate.Row(id))
+	*st.at(id) = session{}
 	st.open--
 }
 
@@ -206,16 +241,16 @@ func (st *sessionStore) link(id uint32, dueMs int64) {
 	st.timers.lower(id, dueMs)
 }
 
-// remove takes a session out of its tree, and frees it.
-func (st *sessionStore) remove(id uint32) {
+// unlink takes a session out of its tree.
+func (st *sessionStore) unlink(id uint32) {
 	s := st.at(id)
 	k := hashKey(s.key())
 	root := st.root(&k)
 	st.splay(root, s.StartMs)
 	st.setRoot(&k, root, st.join(st.splay(s.earlier, math.MaxInt64), s.later))
-	st.free(id)
 }
 
 func (st *sessionStore) bytes() int64 {
-	return st.roots.Bytes() + st.all.Bytes() + st.rows.Bytes() + st.timers.bytes() + st.ledger.Bytes() + st.textBytes + st.replacesBytes
+	tables := st.roots.Bytes() + st.all.Bytes() + st.rows.Bytes() + st.timers.bytes() + st.ledger.Bytes()
+	return tables + 4*int64(cap(st.vacant)) + st.textBytes + st.replacesBytes
 }

@@ -29,6 +29,10 @@ type sessions struct {
 	numbering, savedNumbering int64
 	forecast                  forecast
 	limitBytes                int64
+	// toLink lists the sessions that Apply has left unlinked.
+	toLink []uint32
+	// ofKey has the sessions of each key of format 1, until the next Settle.
+	ofKey keyset.Paged[[]uint32]
 
 	result Result
 }
@@ -183,7 +187,8 @@ func (o *sessions) expire(t timer, emit Emit) (more bool) {
 		more = o.give(t.id, OnTime, emit)
 	}
 	if s.used() && o.dueOf(s) <= t.dueMs {
-		o.remove(t.id)
+		o.unlink(t.id)
+		o.free(t.id)
 	}
 	if s.used() {
 		o.timers.postponeFirst(o.dueOf(s))

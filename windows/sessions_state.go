@@ -1,6 +1,7 @@
 package windows
 
 import (
+	"bytes"
 	"encoding/binary"
 	"iter"
 
@@ -66,65 +67,109 @@ func (r entryReader) span(fromMs int64) Span {
 // keyNumbering stands for format 1, which numbered keys and not sessions.
 const keyNumbering = -1
 
-func (o *sessions) Restore(p Progress, entries iter.Seq[Entry]) error {
+func (o *sessions) Restore(p Progress, entries iter.Seq[Entry]) error { return restore(o, p, entries) }
+
+func (o *sessions) Apply(entry Entry) error {
+	r := readEntry(entry)
+	if r.Kind == keySessionsEntry {
+		r.A = keyNumbering
+	}
+	if r.A != o.savedNumbering {
+		o.sessionStore = newSessionStore(o.layout)
+		o.savedNumbering = r.A
+		o.toLink = nil
+		o.ofKey = keyset.Paged[[]uint32]{}
+	}
+	sound := false
+	switch r.Kind {
+	case sessionsEntry:
+		o.vacantUnknown = true
+		onlyNumbering := !r.Failed && !r.More()
+		sound = onlyNumbering || r.Items(&o.ledger, func(id uint32) { o.restoreSession(r, id) })
+	case keySessionsEntry:
+		sound = r.Items(new(ledger.Ledger), func(id uint32) {
+			o.ofKey.GrowTo(int(id) + 1)
+			o.restoreKey(r, o.ofKey.At(id))
+		})
+	}
+	if !sound {
+		return errDamaged
+	}
+	return nil
+}
+
+// Settle links the sessions that have moved. Before the end of a Save, two of a key may have one start.
+func (o *sessions) Settle(p Progress) error {
 	o.Progress = p
-	var ofKey keyset.Paged[[]uint32]
-	for entry := range entries {
-		r := readEntry(entry)
-		if r.Kind == keySessionsEntry {
-			r.A = keyNumbering
-		}
-		if r.A != o.savedNumbering {
-			o.sessionStore = newSessionStore(o.layout)
-			o.savedNumbering = r.A
-			ofKey = keyset.Paged[[]uint32]{}
-		}
-		sound := false
-		switch r.Kind {
-		case sessionsEntry:
-			sound = !r.Failed && (!r.More() || r.Items(&o.ledger, func(id uint32) { o.restoreSession(r, id) }))
-		case keySessionsEntry:
-			sound = r.Items(new(ledger.Ledger), func(id uint32) {
-				ofKey.GrowTo(int(id) + 1)
-				o.restoreKey(r, ofKey.At(id))
-			})
-		}
-		if !sound {
-			return errDamaged
-		}
-	}
 	o.numbering = max(o.savedNumbering, 0)
-	o.open = 0
-	// Only now is it known which numbers are in use.
-	for id := range uint32(o.all.Len()) {
-		if s := o.at(id); s.used() {
+	for _, id := range o.toLink {
+		if s := o.at(id); s.unlinked {
+			s.unlinked = false
 			o.link(id, o.dueOf(s))
-			o.open++
-		} else if o.savedNumbering != keyNumbering {
-			o.rows.Free(aggregate.Row(id))
 		}
 	}
+	o.toLink = nil
+	o.ofKey = keyset.Paged[[]uint32]{}
+	o.passTimers()
 	o.ledger.Restored()
 	o.forecast.heldBytes = o.bytes()
 	return nil
 }
 
+// passTimers moves the timers on that the writer of the log has dealt with, so that a takeover finds none of them.
+func (o *sessions) passTimers() {
+	for {
+		timer, ok := o.timers.first()
+		if !ok || timer.dueMs > o.FiredMs {
+			return
+		}
+		switch s := o.at(timer.id); {
+		case !s.used():
+			o.timers.removeFirst()
+		case o.dueOf(s) > timer.dueMs:
+			o.timers.postponeFirst(o.dueOf(s))
+		default:
+			return
+		}
+	}
+}
+
 func (o *sessions) restoreSession(r entryReader, id uint32) {
 	for o.all.Len() <= int(id) {
-		o.add(session{})
+		o.grow()
 	}
+	s := o.at(id)
+	linked := s.used() && !s.unlinked
 	key := r.Nullable()
 	if key == nil {
-		*o.at(id) = session{}
-		o.setReplaces(id, nil)
-		o.rows.Clear(aggregate.Row(id))
+		if linked {
+			o.unlink(id)
+		}
+		if s.used() {
+			o.clear(id)
+		}
 		return
 	}
-	s := o.restoreBounds(id, key, r.span(0))
+	span := r.span(0)
+	if !s.used() {
+		o.open++
+	}
+	staysLinked := linked && s.StartMs == span.StartMs && bytes.Equal(s.key(), key)
+	if linked && !staysLinked {
+		o.unlink(id)
+	}
+	if staysLinked {
+		s.Span = span
+	} else {
+		o.restoreBounds(id, key, span)
+	}
 	flags := r.Uvarint()
 	s.written = uint32(flags >> 2)
 	s.standing = flags&2 != 0
 	s.fired = flags&1 != 0
+	if staysLinked {
+		o.timers.lower(id, o.dueOf(s))
+	}
 	o.restoreContents(r, id)
 }
 
@@ -148,8 +193,13 @@ func (o *sessions) restoreKey(r entryReader, ids *[]uint32) {
 	}
 }
 
+// restoreBounds sets a session that is in no tree, and leaves it to be linked.
 func (o *sessions) restoreBounds(id uint32, key []byte, span Span) *session {
 	s := o.at(id)
+	if !s.unlinked {
+		s.unlinked = true
+		o.toLink = append(o.toLink, id)
+	}
 	s.Span = span
 	if s.ref, _ = keyset.Hash(key); !s.ref.IsLong() {
 		s.long = ""

@@ -26,6 +26,7 @@ type sliced struct {
 	early     keyFiring
 	lateSaved bool // the log says that late results are owed
 	forecast  forecast
+	applied   applied
 
 	// recent spares most events the search for their slice.
 	recent     [4]recentSlice

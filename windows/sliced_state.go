@@ -54,36 +54,66 @@ func (n *node) save(s *ledger.Saver) {
 	})
 }
 
-func (o *sliced) Restore(p Progress, entries iter.Seq[Entry]) error {
+func (o *sliced) Restore(p Progress, entries iter.Seq[Entry]) error { return restore(o, p, entries) }
+
+// applied is what has been applied since the last Settle, and is left for the next.
+type applied struct {
+	slices []*node
+	// windowRevisions are entries of format 1, which can be read only once all cells are there.
+	windowRevisions []entryReader
+}
+
+func (o *sliced) Apply(entry Entry) error {
+	switch {
+	case bytes.HasPrefix(entry.Data, []byte{windowRevisionsEntry}):
+		entry.Data = bytes.Clone(entry.Data)
+		o.applied.windowRevisions = append(o.applied.windowRevisions, readEntry(entry))
+		return nil
+	case bytes.HasPrefix(entry.Data, []byte{revisionsEntry}):
+		// The first Save after format 1 wrote them all again.
+		o.applied.windowRevisions = nil
+	}
+	if !o.restoreEntry(readEntry(entry)) {
+		return errDamaged
+	}
+	return nil
+}
+
+func (o *sliced) Settle(p Progress) error {
+	changes := o.applied
+	o.applied = applied{}
 	o.Progress = p
-	var old []entryReader
-	for entry := range entries {
-		switch {
-		case bytes.HasPrefix(entry.Data, []byte{windowRevisionsEntry}):
-			entry.Data = bytes.Clone(entry.Data)
-			old = append(old, readEntry(entry))
-			continue
-		case bytes.HasPrefix(entry.Data, []byte{revisionsEntry}):
-			old = nil // The first Save after format 1 wrote them all again.
-		}
-		if !o.restoreEntry(readEntry(entry)) {
+	o.dropDerived()
+	for _, s := range changes.slices {
+		s.isApplied = false
+		s.ledger.Restored()
+		s.parent.changed()
+		// What is left in the log of a closed slice need not be whole.
+		if s.lastMs > o.ClosedMs && !s.keys.Restored() {
 			return errDamaged
 		}
 	}
-	sound := o.root.each(&windows{watermark.None, watermark.End}, func(s *node) bool {
-		s.ledger.Restored()
-		s.parent.changed()
-		return s.keys.Restored()
-	})
+	o.dropClosed()
 	for _, b := range o.revisions.blocks {
 		b.ledger.Restored()
-		sound = sound && b.keys.Restored()
+		if !b.keys.Restored() {
+			return errDamaged
+		}
 	}
-	if !sound || !o.restoreWindowRevisions(old) {
+	o.dueMs = o.dueAfter(o.FiredMs)
+	if !o.restoreWindowRevisions(changes.windowRevisions) {
 		return errDamaged
 	}
 	o.forecast.heldBytes = o.usage().heldBytes
 	return nil
+}
+
+// dropDerived forgets what was worked out from the slices, which Apply does not keep up.
+func (o *sliced) dropDerived() {
+	o.root.dropAllCaches()
+	o.merger.drop()
+	o.cachedMs = watermark.None
+	o.early = keyFiring{}
 }
 
 func (o *sliced) restoreEntry(r entryReader) (ok bool) {
@@ -103,6 +133,10 @@ func (o *sliced) restoreEntry(r entryReader) (ok bool) {
 		return o.revisions.restore(r)
 	}
 	s := o.slice(windows{r.A, r.B})
+	if !s.isApplied {
+		s.isApplied = true
+		o.applied.slices = append(o.applied.slices, s)
+	}
 	return r.Items(&s.ledger, func(id uint32) {
 		for range int(id) + 1 - s.keys.Len() {
 			s.rows.New()

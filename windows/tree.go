@@ -20,8 +20,9 @@ type node struct {
 	windows
 	// In a group, the cells are a cache: its slices merged, or nothing.
 	cells
-	ledger ledger.Ledger // of a slice
-	*group               // nil in a slice
+	ledger    ledger.Ledger // of a slice
+	isApplied bool          // the slice is among the engine's applied ones
+	*group                  // nil in a slice
 }
 
 type group struct {

@@ -20,11 +20,13 @@ type Log struct {
 	Topic   string
 	Number  int32
 	Records []event.Record
+	// Start is the first offset that retention has left.
+	Start int64
 	// DownUntil is when its leader can be reached again.
 	DownUntil time.Duration
 
 	batches []batch
-	reader  *reader
+	readers []*reader
 }
 
 // A batch ends before an offset. Its sizes are only said, so that huge ones cost nothing.
@@ -44,8 +46,8 @@ func (l *Log) Append(timestampMs int64, key, value []byte) {
 func (l *Log) Seal(bytes, openBytes int) {
 	if end := int64(len(l.Records)); end > l.End() {
 		l.batches = append(l.batches, batch{end, bytes, openBytes})
-		if l.reader != nil {
-			l.reader.lane.answer(false)
+		for _, r := range l.readers {
+			r.lane.answer(false)
 		}
 	}
 }
@@ -64,7 +66,8 @@ func (l *Log) batchesFrom(offset int64) []batch {
 
 // A lane is the fetching from one broker.
 type lane struct {
-	*life
+	*worker
+	own    *connection
 	policy *budget.Lane[*reader]
 	// fetch is the one that the broker has, if polling is set.
 	fetch          budget.Fetch[*reader]
@@ -73,12 +76,14 @@ type lane struct {
 	fetches, rests int
 }
 
-func newLane(l *life) *lane {
-	n := &lane{life: l, idle: true}
-	n.policy = l.budget.NewLane(func() {
+func (n *lane) after(d time.Duration, do func()) { n.whileConnected(n.own, d, do) }
+
+func newLane(k *worker) *lane {
+	n := &lane{worker: k, own: k.connection, idle: true}
+	n.policy = k.budget.NewLane(func() {
 		if n.idle {
 			n.idle, n.rests = false, n.rests+1
-			l.after(0, n.next)
+			n.after(0, n.next)
 		}
 	})
 	return n
@@ -168,6 +173,16 @@ func (r *reader) Evict() {
 	r.opened = 0
 	r.next = r.position
 	r.refused = false
+}
+
+func (r *reader) isLost() bool { return r.position < min(r.log.Start, r.stop) }
+
+func (r *reader) seek(offset int64) {
+	r.position = offset
+	r.Evict()
+	r.hold()
+	r.account.SetFinished(r.next >= r.stop)
+	r.account.Moved(true)
 }
 
 func (r *reader) Wake() {

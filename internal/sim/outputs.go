@@ -1,11 +1,14 @@
 package sim
 
 import (
+	"bytes"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/internal/core/pipeline"
 )
 
@@ -116,4 +119,15 @@ func (o Outputs) takeResult(value []byte) {
 		o.t.Fatalf("%s should be revision %d", value, next)
 	}
 	o.Current[w] = Result{Total{r.Count, r.Sum}, r.Retracted, r.Revision, value}
+}
+
+// Keep returns an output that owns its bytes.
+func Keep(o pipeline.Output) pipeline.Output {
+	o.Key = bytes.Clone(o.Key)
+	o.Value = bytes.Clone(o.Value)
+	o.Headers = slices.Clone(o.Headers)
+	for i, h := range o.Headers {
+		o.Headers[i] = event.Header{Key: bytes.Clone(h.Key), Value: bytes.Clone(h.Value)}
+	}
+	return o
 }

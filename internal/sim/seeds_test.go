@@ -35,7 +35,7 @@ type story struct {
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 // The plots. Each chooses its traffic and settings, plays, and checks.
-var plots = []func(*story){liveInBound, skewedInBound, unruly, oneAnswer, queries}
+var plots = []func(*story){liveInBound, skewedInBound, unruly, oneAnswer, queries, losses}
 
 func TestSeeds(t *testing.T) {
 	t.Parallel()
@@ -43,6 +43,7 @@ func TestSeeds(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s := &story{T: t, random: rand.New(rand.NewPCG(seed, 0))}
 			s.settings = slices.Concat(Usual, pick(s.random, layouts...), pick(s.random, Shapes...))
+			s.set("STANDBYS=" + pick(s.random, "0", "1", "1", "all"))
 			defer func() {
 				if t.Failed() {
 					t.Logf("settings: %s", strings.Join(s.settings, " | "))
@@ -79,6 +80,8 @@ func (s *story) write(ticks int) {
 func (s *story) play(boundedRuns bool) {
 	s.World = New(s.T, s.random.Uint64(), Load(s.T, s.settings...), s.traffic.Logs)
 	s.StateLimitBytes = 1 << 30
+	s.Replicas = 1 + s.random.IntN(3)
+	s.CheckCopies = true
 	if s.chance(4) {
 		s.OtherBytes = s.StateLimitBytes * 81 / 100 // only the holders are read
 	}
@@ -107,10 +110,11 @@ func (s *story) patience() time.Duration {
 }
 
 func (s *story) describe() (text string) {
-	for _, k := range s.workers {
-		text += fmt.Sprintf("\n%s %d at %d, %+v", k.kind, k.shard, k.committedMs, *k.post())
-		if k.life != nil {
-			for _, r := range k.life.readers {
+	for i, p := range s.processes {
+		text += fmt.Sprintf("\nprocess %d, member %t, %+v", i, p.isMember, p.duties)
+		for _, k := range p.sortedWorkers() {
+			text += fmt.Sprintf("\n %s %d at %d, running %t, %+v", k.Kind, k.Shard, k.log.committedMs, k.stage.Running(), *k.post())
+			for _, r := range k.readers {
 				text += fmt.Sprintf("\n  partition %d: read %d, fetched %d, of %d", r.log.Number, r.position, r.next, min(r.stop, r.log.End()))
 			}
 		}
@@ -123,15 +127,9 @@ func (s *story) wantComplete() {
 	if !s.RunUntil(s.patience(), s.Complete) {
 		s.Fatalf("the faults have healed, but the bounded run does not end:%s", s.describe())
 	}
-	for _, k := range s.workers {
-		checkpoint, _ := k.stored.Open(s.T)
-		if checkpoint == nil || k.life == nil {
-			continue
-		}
-		for i, r := range k.life.readers {
-			if !k.readsParcels() && k.life.stage.CommittedOffset(i) != r.stop {
-				s.Fatalf("a bounded run ended at offset %d of partition %d, not at %d", k.life.stage.CommittedOffset(i), r.log.Number, r.stop)
-			}
+	for _, log := range s.Input {
+		if stop := s.bounds.Ends[log.Topic][log.Number]; s.Committed(log) != stop {
+			s.Fatalf("a bounded run ended at offset %d of partition %d, not at %d", s.Committed(log), log.Number, stop)
 		}
 	}
 }
@@ -284,24 +282,22 @@ func queries(s *story) {
 func (s *story) wantPlainRun() {
 	job, want := *s.spec, NewOutputs(s.T)
 	job.Shards = 1
-	p, err := pipeline.New(pipeline.Options{Spec: &job, Write: func(o pipeline.Output) bool {
-		want.Take(0, Keep(o))
-		return true
-	}})
+	write := func(o pipeline.Output) { want.Take(0, Keep(o)) }
+	p, err := pipeline.New(pipeline.Options{Spec: &job})
 	for _, log := range s.Input {
 		p.AddInput(log.Topic, log.Number)
 	}
 	for i, log := range s.Input {
 		for j := 0; j < len(log.Records) && err == nil; j++ {
 			err = p.TakeOne(i, log.Records[j], s.NowMs())
-			p.Advance()
+			p.FireAll(write)
 		}
 	}
 	if err != nil {
 		s.Fatal(err)
 	}
 	p.Tracker().Resume(watermark.End)
-	p.Advance()
+	p.FireAll(write)
 
 	standing := func(o Outputs) map[Window]string {
 		texts := map[Window]string{}
@@ -326,4 +322,69 @@ func (s *story) wantPlainRun() {
 	if !maps.Equal(s.Outputs.Diverted, want.Diverted) || s.Counts.Aggregated != counts.Aggregated || s.Counts.Skipped() != counts.Skipped() {
 		s.Fatalf("the counts are %+v where a plain run gives %+v", s.Counts, counts)
 	}
+}
+
+// While the job is down, retention overtakes it or its topic is made anew. It refuses, and once allowed to goes on with what is left.
+func losses(s *story) {
+	s.send(0)
+	s.traffic.HugeBatches = false
+	s.set("LATE_SCOPE=partition", "IDLE_TIMEOUT=off")
+	s.play(false)
+	s.Faulty = false
+	s.KillAll()
+	s.write(8)
+	s.traffic.Seal()
+	if !s.loseInput(s.chance(2)) {
+		return
+	}
+	s.MayRefuse = true
+	s.Start(spec.Never)
+	// A partition that is paused is not fetched, so the end of the input may be needed to come upon the loss.
+	if !s.RunUntil(10*time.Second, func() bool { return s.Refusal != nil }) {
+		s.Start(spec.CaughtUp)
+	}
+	if !s.RunUntil(s.patience(), func() bool { return s.Refusal != nil }) || !strings.Contains(s.Refusal.Error(), "ACCEPT_LOST_INPUT") {
+		s.Fatalf("with input lost, the refusal is %v:%s", s.Refusal, s.describe())
+	}
+	s.MayRefuse = false
+	s.spec.AcceptLostInput = true
+	s.Faulty = true
+	s.Start(spec.Never)
+	s.write(20)
+	s.traffic.Seal()
+	s.end()
+	s.wantNoneLate()
+}
+
+// loseInput removes records that the job has not committed, from Kafka and from the model. It reports whether the job must notice.
+func (s *story) loseInput(recreate bool) (lost bool) {
+	if slices.ContainsFunc(s.logs, func(l *stageLog) bool { return l.committedCount == 0 }) {
+		return false
+	}
+	for _, log := range s.Input {
+		committed := s.Committed(log)
+		log.Start = log.End()
+		if !recreate {
+			log.Start = committed + s.random.Int64N(log.End()-committed+1)
+		}
+		for _, r := range log.Records[committed:log.Start] {
+			lost = true
+			s.traffic.Forget(r)
+		}
+	}
+	if !recreate {
+		return lost
+	}
+	s.InputID++
+	clear(s.groupOffsets)
+	for _, log := range s.Input {
+		*log = Log{Topic: log.Topic, Number: log.Number}
+	}
+	// The new topic's offsets begin again.
+	earlier := maps.Clone(s.Outputs.Diverted)
+	clear(s.Outputs.Diverted)
+	for source, stream := range earlier {
+		s.Outputs.Diverted["earlier "+source] = stream
+	}
+	return true
 }

@@ -247,7 +247,7 @@ func TestQuietJobRenewsItsOffsetsWithinAMinute(t *testing.T) {
 	w := New(t, 1, Load(t), logs(1))
 	w.Start(spec.Never)
 	w.Run(10 * time.Minute)
-	if commits := w.workers[0].life.stage.Commits(); commits < 20 || commits > 40 {
+	if commits := w.logs[0].committedCount; commits < 20 || commits > 40 {
 		t.Errorf("%d commits in 10 minutes", commits)
 	}
 }

@@ -91,8 +91,8 @@ func TestOrderOfGoingIdleDoesNotMatter(t *testing.T) {
 		s.send(1, 30)
 		s.after(5*time.Second, "[0,60)=3")
 		s.wantLate(1)
-		if s.Stage(status.Windows, 0).Watermark() != pastMs+65_000 {
-			t.Errorf("W is at %d ms", s.Stage(status.Windows, 0).Watermark()-pastMs)
+		if s.logs[0].committedMs != pastMs+65_000 {
+			t.Errorf("W is at %d ms", s.logs[0].committedMs-pastMs)
 		}
 	}
 }
@@ -170,10 +170,10 @@ func TestQuietInputWritesNextToNothing(t *testing.T) {
 		s := newScene(t, 2, append([]string{"COMMIT_INTERVAL=100ms"}, layout...)...)
 		s.send(0, 10, 70)
 		s.after(5*time.Second, "[0,60)=1")
-		before := s.Stage(status.Windows, 0).StateOffset()
+		before := int64(len(s.logs[0].records))
 		s.World.Run(time.Minute)
-		if s.Stage(status.Windows, 0).StateOffset()-before > 15 {
-			t.Errorf("%q: the state grew by %d records in a quiet minute", layout, s.Stage(status.Windows, 0).StateOffset()-before)
+		if int64(len(s.logs[0].records))-before > 15 {
+			t.Errorf("%q: the state grew by %d records in a quiet minute", layout, int64(len(s.logs[0].records))-before)
 		}
 	}
 }

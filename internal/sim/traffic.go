@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/windows"
 )
 
@@ -124,6 +125,16 @@ func (t *Traffic) Send(log *Log, nowMs, ms int64) {
 	}
 	t.Events = append(t.Events, e)
 	t.NewestMs = max(t.NewestMs, ms)
+}
+
+// Forget takes a record out of what has been sent.
+func (t *Traffic) Forget(r event.Record) {
+	source := fmt.Sprint(r.Partition, "@", r.Offset)
+	if i := slices.IndexFunc(t.Events, func(e Sent) bool { return e.Source == source }); i >= 0 {
+		t.Events = slices.Delete(t.Events, i, i+1)
+	} else {
+		t.Others--
+	}
 }
 
 // TotalsOf computes the windows of events in the plainest way.

@@ -1,343 +1,327 @@
 package sim
 
 import (
-	"bytes"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/tidemark-stream/tidemark/internal/core/budget"
 	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/internal/core/pipeline"
-	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/stage"
 	"github.com/tidemark-stream/tidemark/internal/core/state"
 	"github.com/tidemark-stream/tidemark/internal/core/status"
-	"github.com/tidemark-stream/tidemark/watermark"
 )
 
-const (
-	transactionTimeout = time.Minute
-	recordCost         = time.Microsecond
+const recordCost = time.Microsecond
+
+var (
+	errKafka  = errors.New("a request to Kafka failed")
+	errFenced = errors.New("the producer is fenced")
+	errZombie = errors.New("the process is no member of its group")
 )
 
 // A worker carries out the plans of one stage, as package shard does against Kafka.
 type worker struct {
-	*World
-	kind  status.StageKind
-	shard int
-	life  *life // nil while it restores
-	lives int
+	*process
+	status.Place
+	log   *stageLog
+	stage *stage.Stage
+	duty  stage.Duty
 
-	stored           Store
-	committedMs      int64
-	transactionBytes int64
-}
-
-// A life is a worker from one restore to the next.
-type life struct {
-	*worker
-	stage     *stage.Stage
 	startedAt time.Duration
-	lanes     []*lane
-	fetching  []*lane
-	readers   []*reader
 	facts     stage.Facts
-	batch     event.Batch
-	written   []pipeline.Output
-	waiting   bool
-	waits     int
+	// seenFreezes is the process's count of them at the last step.
+	seenFreezes int
+	// waiting is set while the plan is to wait, and waits counts those plans.
+	waiting bool
+	waits   int
+
+	*connection
+	// counted is how many events the stage has said are committed, and delivered how many of its commits' are.
+	counted, delivered int64
 }
 
-func newWorker(w *World, kind status.StageKind, shard int) *worker {
-	return &worker{World: w, kind: kind, shard: shard, committedMs: watermark.None}
+// A connection is what a worker loses at an error.
+type connection struct {
+	// epoch is that of its fence, or 0.
+	epoch int
+	// losesReply makes its next commit succeed unbeknown to it.
+	losesReply  bool
+	logPosition int64
+	// logDownUntil is when the state log can be fetched again.
+	logDownUntil time.Duration
+
+	lanes, fetching []*lane
+	readers         []*reader
+	batch           event.Batch
+	written         []pipeline.Output
 }
 
-func (k *worker) must(err error) {
-	if err != nil {
-		k.t.Fatalf("%s %d: %v", k.kind, k.shard, err)
+func newWorker(p *process, log *stageLog, duty stage.Duty) *worker {
+	k := &worker{process: p, Place: log.Place, log: log, duty: duty, startedAt: p.now, seenFreezes: p.freezes, connection: &connection{}}
+	k.stage = stage.New(stage.Options{
+		Spec: p.spec, Place: log.Place, StateLimitBytes: p.StateLimitBytes, Bounds: p.bounds,
+		Write: func(o pipeline.Output) { k.written = append(k.written, Keep(o)) },
+	})
+	k.after(0, k.step)
+	return k
+}
+
+func (k *worker) time() stage.Time {
+	return stage.Time{Elapsed: k.now - k.startedAt, WallMs: k.NowMs()}
+}
+
+func (k *worker) wake() {
+	if k.waiting {
+		k.waiting = false
+		k.after(k.StepCost, k.step)
 	}
 }
 
-func (k *worker) post() *stage.Post {
-	if k.kind == status.Router {
-		return &k.posts.Routers[k.shard]
+func (k *worker) step() {
+	if k.stage.Running() && k.oneIn(300) {
+		k.stage.Failed(errKafka)
 	}
-	return &k.posts.Windows[k.shard]
+	plan := k.stage.Step(k.time(), k.gather())
+	k.facts = stage.Facts{Inputs: k.facts.Inputs[:0]}
+	k.stage.Drain()
+	if k.stage.Running() {
+		k.prepare(plan)
+	}
+	if plan.Report {
+		k.Warnings = append(k.Warnings, k.stage.Warnings()...)
+	}
+	k.act(plan)
 }
 
-func (k *worker) readsParcels() bool { return k.spec.Routed() && k.kind == status.Windows }
-
-// restart forgets all that is not committed.
-func (k *worker) restart() {
-	if l := k.life; l != nil {
-		k.life = nil
-		k.transactionBytes = l.stage.RetryBytes()
-		k.Recoveries++
-		for _, n := range l.fetching {
-			n.policy.Done(budget.Failed)
-		}
-		for _, r := range l.readers {
-			r.log.reader = nil
-			r.account.Remove()
-		}
-		for _, n := range l.lanes {
-			n.policy.Remove()
-		}
+func (k *worker) gather() *stage.Facts {
+	f := &k.facts
+	f.Duty = k.duty
+	f.Frozen = k.freezes != k.seenFreezes
+	k.seenFreezes = k.freezes
+	f.Room = k.holdings.Put(k.Place, k.duty, k.stage.Bytes())
+	k.PeakStateBytes = max(k.PeakStateBytes, k.holdings.Bytes())
+	if k.oneIn(500) {
+		k.squeezedUntil = k.now + k.upTo(4*time.Second)
+		k.squeezeBytes = k.Random.Int64N(k.StateLimitBytes*3/2 + 1)
 	}
-	k.lives++
-	this := k.lives
-	k.after(5*k.latency(), func() {
-		if k.lives == this {
-			k.restore()
+	f.OtherBytes += k.OtherBytes
+	if k.now < k.squeezedUntil {
+		f.OtherBytes += k.squeezeBytes
+	}
+	if k.stage.Running() {
+		k.gatherInputs()
+	} else {
+		k.gatherLog()
+	}
+	return f
+}
+
+func (k *worker) act(plan *stage.Plan) {
+	switch plan.Action {
+	case stage.DescribeTopics:
+		k.ask(func() { k.stage.Described(k.topics()) })
+	case stage.ListLog:
+		ends := stage.LogEnds{StableEnd: k.log.stableEnd(), End: k.log.end}
+		k.ask(func() { k.stage.LogListed(ends) })
+	case stage.SeekLog:
+		k.logPosition = plan.Offset
+		k.after(k.latency(), k.step)
+	case stage.ReadLog:
+		k.readLog()
+	case stage.Fence:
+		k.confirm(k.fence)
+	case stage.ListOffsets:
+		k.start(plan.Unread)
+	case stage.ReadInputs:
+		k.after(k.StepCost+time.Duration(k.read(plan.Reads))*recordCost, k.step)
+	case stage.Commit:
+		k.commit()
+	case stage.Disconnect:
+		if plan.Err != nil && k.epoch != 0 {
+			k.Recoveries++
+		}
+		k.disconnect()
+		k.after(k.StepCost, k.step)
+	case stage.Confirm:
+		k.confirm(func() { k.ask(k.stage.Confirmed) })
+	case stage.Done:
+		k.end(plan.Err)
+	default:
+		k.wait(plan.WakeAt - k.time().Elapsed)
+	}
+}
+
+func (k *worker) wait(d time.Duration) {
+	k.waiting = true
+	k.waits++
+	this := k.waits
+	k.after(d, func() {
+		if k.waits == this {
+			k.wake()
 		}
 	})
 }
 
-func (k *worker) restore() {
-	l := &life{worker: k, startedAt: k.now}
-	var err error
-	// Parcels and chunks are small, so that there are many.
-	l.stage, err = stage.New(stage.Options{
-		Spec: k.spec, Kind: k.kind, Shard: k.shard, MaxParcelBytes: 4000, MaxChunkBytes: 2000,
-		StateLimitBytes: k.StateLimitBytes, TransactionBytes: k.transactionBytes, Ticket: k.ticket,
-		Write: func(o pipeline.Output) bool {
-			l.written = append(l.written, Keep(o))
-			return !k.oneIn(20)
-		},
-	})
-	k.must(err)
-	var saved []state.Input
-	if checkpoint, records := k.stored.Open(k.t); checkpoint != nil {
-		saved, err = l.stage.Restore(checkpoint, records)
-		k.must(err)
-	}
-	k.life = l
-	for range brokers {
-		l.lanes = append(l.lanes, newLane(l))
-	}
-	for i, at := range l.stage.Assigned(func(string) int32 { return int32(len(k.Input)) }) {
-		in := state.Input{Topic: at.Topic, Partition: at.Partition}
-		if saved != nil {
-			in = saved[i]
-		}
-		r := &reader{lane: l.lanes[i%brokers], position: in.Offset, next: in.Offset, stop: stage.NoStop}
-		if k.readsParcels() {
-			r.log = k.parcels[at.Partition]
+// ask takes the time of a request, which may fail. Otherwise tell passes on its answer.
+func (k *worker) ask(tell func()) {
+	k.after(k.latency(), func() {
+		if k.oneIn(30) {
+			k.stage.Failed(errKafka)
 		} else {
-			r.log = k.Input[at.Partition]
-			if k.spec.StopAt != spec.Never {
-				r.stop = k.stops[at.Partition]
-			}
+			tell()
 		}
-		r.log.reader = r
-		r.account = k.budget.Add(r)
-		l.readers = append(l.readers, r)
-		r.account.SetFinished(r.next >= r.stop)
-		r.account.Assign(r.lane.policy)
-		k.must(l.stage.AddInput(in, r.stop))
-	}
-	l.stage.Begin(k.stored.end, 0)
-	l.step()
+		k.step()
+	})
 }
 
-// after schedules what ends with the life.
-func (l *life) after(d time.Duration, do func()) {
-	l.World.after(d, func() {
-		if l.worker.life == l {
+// confirm asks the group. Its answer may be out of date by the time that it is acted on.
+func (k *worker) confirm(then func()) {
+	k.after(k.latency(), func() {
+		if k.cutOff || !k.isMember || k.duty != stage.Own {
+			k.stage.Failed(errZombie)
+			k.step()
+			return
+		}
+		then()
+	})
+}
+
+func (k *worker) fence() {
+	k.ask(func() {
+		k.epoch = k.log.fence()
+		k.post().Read = 0
+		k.post().Reached = 0
+		k.stage.Fenced()
+	})
+}
+
+func (k *worker) start(unread []stage.Partition) {
+	offsets := stage.Offsets{Committed: maps.Clone(k.groupOffsets), Starts: map[stage.Partition]int64{}}
+	for _, at := range unread {
+		offsets.Starts[at] = k.partition(at).Start
+	}
+	k.ask(func() {
+		k.stage.Start(offsets)
+		k.count()
+	})
+}
+
+// count checks that the stage takes a commit for done only if it is.
+func (k *worker) count() {
+	counts := k.stage.TakeCounts()
+	k.counted += counts.Aggregated + counts.Forwarded
+	if k.counted > k.delivered {
+		k.t.Fatalf("%s %d has counted %d events, but committed %d", k.Kind, k.Shard, k.counted, k.delivered)
+	}
+}
+
+func (k *worker) end(err error) {
+	k.disconnect()
+	k.holdings.Put(k.Place, stage.Stop, 0)
+	delete(k.workers, k.Place)
+	switch {
+	case err != nil && !k.MayRefuse:
+		k.t.Fatalf("%s %d: %v", k.Kind, k.Shard, err)
+	case err != nil:
+		k.Refusal = err
+		k.kill()
+	case k.duty != stage.Stop:
+		k.workers[k.Place] = newWorker(k.process, k.log, k.duty)
+	}
+}
+
+func (k *worker) disconnect() {
+	for _, n := range k.fetching {
+		n.policy.Done(budget.Failed)
+	}
+	for _, r := range k.readers {
+		r.log.readers = slices.DeleteFunc(r.log.readers, func(other *reader) bool { return other == r })
+		r.account.Remove()
+	}
+	for _, n := range k.lanes {
+		n.policy.Remove()
+	}
+	k.connection = &connection{}
+	k.facts = stage.Facts{}
+}
+
+// whileConnected schedules what ends with the present connection.
+func (k *worker) whileConnected(c *connection, d time.Duration, do func()) {
+	k.after(d, func() {
+		if k.connection == c {
 			do()
 		}
 	})
 }
 
-func (l *life) time() stage.Time { return stage.Time{Elapsed: l.now - l.startedAt, WallMs: l.NowMs()} }
-
-func (l *life) wake() {
-	if l.waiting {
-		l.waiting = false
-		l.after(l.StepCost, l.step)
+func (k *worker) gatherLog() {
+	if k.oneIn(100) {
+		k.logDownUntil = k.now + k.upTo(3*time.Second)
 	}
-}
-
-func (l *life) step() {
-	switch {
-	case l.oneIn(300):
-		l.restart()
-		return
-	case l.oneIn(400):
-		l.after(l.upTo(12*time.Second), l.step)
+	if k.now < k.logDownUntil {
+		k.facts.Log = stage.LogFacts{Position: k.logPosition, Unreached: true}
 		return
 	}
-	plan := l.stage.Step(l.time(), l.gather())
-	l.facts = stage.Facts{Inputs: l.facts.Inputs}
-	l.prepare(plan)
-	switch {
-	case stage.Refused(plan.Err):
-		l.must(plan.Err)
-	case plan.Err != nil:
-		l.restart()
-	case plan.Commit:
-		l.commit()
-	case len(plan.Reads) > 0:
-		l.after(l.StepCost+time.Duration(l.read(plan.Reads))*recordCost, l.step)
-	default:
-		l.waiting, l.waits = true, l.waits+1
-		this := l.waits
-		l.after(plan.WakeAt-l.time().Elapsed, func() {
-			if l.waits == this {
-				l.wake()
-			}
-		})
+	stableEnd := k.log.stableEnd()
+	waiting := len(k.readableLog()) > 0
+	if !waiting {
+		k.logPosition = max(k.logPosition, stableEnd)
 	}
+	k.facts.Log = stage.LogFacts{Position: k.logPosition, Waiting: waiting, StableEnd: stableEnd}
 }
 
-func (l *life) gather() *stage.Facts {
-	f := &l.facts
-	f.Inputs = f.Inputs[:0]
-	for _, r := range l.readers {
-		f.Inputs = append(f.Inputs, stage.InputFacts{
-			Offset: r.position, Waiting: len(r.batches) > 0 && !r.refused, CostlyToPause: r.opened > 0 && r.account.Crowded(),
-		})
-	}
-	if l.oneIn(500) {
-		l.squeezedUntil, l.squeezeBytes = l.now+l.upTo(4*time.Second), l.Random.Int64N(l.StateLimitBytes*3/2+1)
-	}
-	f.OtherBytes = l.OtherBytes
-	if l.now < l.squeezedUntil {
-		f.OtherBytes += l.squeezeBytes
-	}
-	var total int64
-	for _, k := range l.workers {
-		if k.life != nil {
-			total += k.life.stage.Size().Bytes
-		}
-	}
-	f.OtherBytes = f.OtherBytes + total - l.stage.Size().Bytes
-	l.PeakStateBytes = max(l.PeakStateBytes, total)
-	return f
+func (k *worker) readableLog() []state.Record {
+	records := k.log.from(k.logPosition)
+	return records[:max(len(records)-len(k.log.from(k.log.stableEnd())), 0)]
 }
 
-func (l *life) prepare(plan *stage.Plan) {
-	for _, i := range plan.Park {
-		l.readers[i].account.Pause()
+func (k *worker) readLog() {
+	records := k.readableLog()
+	records = records[:min(len(records), 1+k.Random.IntN(64))]
+	k.stage.Follow(records)
+	k.logPosition = records[len(records)-1].Offset + 1
+	took := k.StepCost
+	for _, r := range records {
+		if !r.IsCheckpoint() {
+			took += time.Duration(len(r.Value)) * k.RestoreCost
+		}
 	}
-	for _, i := range plan.Resume {
-		l.readers[i].resume()
-	}
-	if plan.Probe {
-		l.after(l.latency(), l.answerProbe)
-	}
-	if plan.Report && l.stage.Commits() > 0 && !l.oneIn(2) {
-		*l.post() = l.stage.Post()
-		l.post().Fresh = true
-		l.facts.Posts = &stage.Posts{Windows: slices.Clone(l.posts.Windows), Routers: slices.Clone(l.posts.Routers)}
-	}
+	k.after(took, k.step)
 }
 
-func (l *life) answerProbe() {
-	ends := make([]stage.End, len(l.readers))
-	for i, r := range l.readers {
-		if l.oneIn(50 * len(ends)) {
-			r.log.DownUntil = l.now + l.upTo(8*time.Second)
-		}
-		ends[i].Offset = r.log.End()
-		if r.log.DownUntil > l.now {
-			ends[i] = stage.End{Trouble: "the leader is away"}
-		}
+func (k *worker) commit() {
+	ending := k.stage.Checkpoint()
+	t := &transaction{epoch: k.epoch, outputs: k.written, Ending: ending}
+	k.written = nil
+	took := 2 * k.latency()
+	for i := 0; i < len(t.outputs) && k.QuotaBytes > 0; i++ {
+		took += time.Duration(t.outputs[i].Size()) * time.Second / time.Duration(k.QuotaBytes)
 	}
-	l.after(l.latency(), func() {
-		l.facts.Ends = ends
-		l.wake()
-	})
-}
-
-var errSchema = errors.New("waiting for the schema registry")
-
-func (l *life) read(reads []stage.Read) (records int) {
-	for _, read := range reads {
-		if l.stage.Interrupted() {
-			break
-		}
-		r := l.readers[read.Input]
-		run := r.lookahead(read.MaxRecords)
-		known := slices.IndexFunc(run, l.lacksSchema)
-		if known >= 0 {
-			run = run[:known]
-		}
-		l.stage.Decoder().DecodeBatch(run, l.NowMs(), &l.batch)
-		if known >= 0 && len(l.batch.Records) == known {
-			l.batch.Blocked = errSchema
-		}
-		taken, err := l.stage.Take(read.Input, &l.batch)
-		l.must(err)
-		r.skip(taken)
-		records += len(run)
+	fail := func(checkpointOffset int64, err error) {
+		k.stage.CommitFailed(checkpointOffset, err)
+		k.step()
 	}
-	return records
-}
-
-func (l *life) lacksSchema(r event.Record) bool {
-	if l.SchemaEvery == 0 || l.readsParcels() {
-		return false
-	}
-	id := r.Offset / l.SchemaEvery
-	if _, asked := l.schemas[id]; !asked {
-		l.schemas[id] = l.now + l.SchemaDelay
-	}
-	return l.schemas[id] > l.now
-}
-
-func (l *life) commit() {
-	c := l.stage.Checkpoint()
-	took := 4 * l.latency()
-	for i := 0; i < len(l.written) && l.QuotaBytes > 0; i++ {
-		took += time.Duration(l.written[i].Size()) * time.Second / time.Duration(l.QuotaBytes)
-	}
-	if took > transactionTimeout || l.oneIn(40) {
-		l.after(min(took, transactionTimeout), l.restart)
-		return
-	}
-	l.after(took, func() {
-		offset := l.deliver(c)
-		l.written = l.written[:0]
-		if l.oneIn(40) {
-			l.restart() // the reply is lost
+	k.after(min(took, transactionTimeout), func() {
+		if took > transactionTimeout || !k.log.produce(t) {
+			fail(-1, errFenced)
 			return
 		}
-		l.stage.Committed(l.time(), offset)
-		l.step()
+		k.after(2*k.latency(), func() {
+			if k.oneIn(40) || !k.log.commit(t) {
+				fail(t.checkpointOffset, errFenced)
+				return
+			}
+			k.delivered += t.Counts.Aggregated + t.Counts.Forwarded
+			if k.losesReply || k.oneIn(40) {
+				fail(t.checkpointOffset, errKafka)
+				return
+			}
+			k.stage.Committed(k.time(), t.checkpointOffset)
+			k.count()
+			k.step()
+		})
 	})
-}
-
-func (l *life) deliver(c stage.Commit) (checkpointOffset int64) {
-	for _, o := range l.written {
-		switch o.Stream {
-		case pipeline.State:
-			l.stored.Put(o.Key, o.Value)
-		case pipeline.Parcels:
-			log := l.parcels[stage.ParcelPartition(l.shard, o.Shard, l.spec.Shards)]
-			log.Append(0, nil, o.Value)
-			log.Seal(len(o.Value), len(o.Value))
-		default:
-			l.Outputs.Take(l.shard, o)
-		}
-	}
-	l.Counts.Add(c.Counts)
-	ms := l.stage.Watermark()
-	if ms < l.committedMs {
-		l.t.Fatalf("the committed watermark fell from %d to %d", l.committedMs, ms)
-	}
-	l.committedMs = ms
-	return l.stored.Put([]byte(state.CheckpointKey), c.Checkpoint)
-}
-
-// Keep returns an output that owns its bytes.
-func Keep(o pipeline.Output) pipeline.Output {
-	o.Key = bytes.Clone(o.Key)
-	o.Value = bytes.Clone(o.Value)
-	o.Headers = slices.Clone(o.Headers)
-	for i, h := range o.Headers {
-		o.Headers[i] = event.Header{Key: bytes.Clone(h.Key), Value: bytes.Clone(h.Value)}
-	}
-	return o
 }

@@ -1,5 +1,5 @@
-// Package sim runs the real stage loop and the consumer's real fetch policy
-// against modelled brokers, on a simulated clock. Everything follows from a seed.
+// Package sim runs the real stages, assignor and fetch policy in several
+// processes, against modelled brokers, on a simulated clock. Everything follows from a seed.
 package sim
 
 import (
@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/tidemark-stream/tidemark/internal/cli/config"
-	"github.com/tidemark-stream/tidemark/internal/core/budget"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/stage"
 	"github.com/tidemark-stream/tidemark/internal/core/status"
@@ -33,106 +32,163 @@ func Load(t testing.TB, settings ...string) *spec.Spec {
 	return &cfg.Spec
 }
 
-// World is one process with all the shards of a job, and the Kafka around it.
-// Its exported fields may be changed at any time.
+// World is the replicas of a job, and the Kafka around them. Its exported fields may be changed at any time.
 type World struct {
 	Random *rand.Rand
 	Input  []*Log
-	// Faulty makes leaders vanish, workers freeze and crash, commits fail, posts stale and memory short.
+	// InputID is the id of the input topic.
+	InputID byte
+	// Replicas is how many processes Start starts.
+	Replicas int
+
+	// Faulty makes leaders vanish, requests and commits fail, posts stale and memory short,
+	// and has processes come, stop, crash, freeze and lose their group.
 	Faulty bool
 	// QuotaBytes is how much may be written in a second, or 0 for no limit.
 	QuotaBytes int64
 	// Every SchemaEvery records of a partition need a new schema, which takes SchemaDelay.
 	SchemaEvery int64
 	SchemaDelay time.Duration
-	// StepCost is how long a stage takes to come round.
-	StepCost time.Duration
-	// StateLimitBytes is MAX_STATE from the next restore on, and OtherBytes the part of it that is not the stages'.
+	// StepCost is how long a stage takes to come round, and RestoreCost how long it takes to apply a byte of state.
+	StepCost, RestoreCost time.Duration
+	// StateLimitBytes is MAX_STATE of the processes to come, and OtherBytes the part of it that is not the stages'.
 	StateLimitBytes, OtherBytes int64
+	// CheckCopies compares a copy with a fresh restore after every commit.
+	CheckCopies bool
+	// MayRefuse lets a process end with a Refusal, where that would otherwise fail the test.
+	MayRefuse bool
+	Refusal   error
 
-	Outputs Outputs
-	// Counts is what has been committed, and the rest the most that was ever held.
+	Outputs  Outputs
+	Warnings []string
+	// Counts is what has been committed, and PeakStateBytes the most that a process has held.
 	Counts                     status.Counts
 	PeakStateBytes, Recoveries int64
 
-	t       testing.TB
-	spec    *spec.Spec
-	now     time.Duration
-	queue   timers
-	budget  *budget.Budget[*reader]
-	workers []*worker
-	parcels []*Log
-	posts   stage.Posts
-	schemas map[int64]time.Duration // when each will be there
-	stops   []int64                 // of a bounded run
-	ticket  int64
+	t     testing.TB
+	spec  *spec.Spec
+	now   time.Duration
+	queue timers
+
+	processes []*process
+	group     group
+	bounds    stage.Bounds
+
+	logs         []*stageLog
+	parcels      []*Log
+	groupOffsets map[stage.Partition]int64
+	posts        stage.Posts
+	// schemas says when each will be there.
+	schemas map[int64]time.Duration
 
 	largestBatch, largestOpen int
-	squeezedUntil             time.Duration
-	squeezeBytes              int64
+	// Until squeezedUntil, squeezeBytes more of every process's memory is taken.
+	squeezedUntil time.Duration
+	squeezeBytes  int64
 }
 
 // New returns a world with a job that has not been started.
 func New(t testing.TB, seed uint64, job *spec.Spec, input []*Log) *World {
 	w := &World{
-		Random: rand.New(rand.NewPCG(seed, 1)), Input: input, StepCost: 20 * time.Microsecond, Outputs: NewOutputs(t),
-		t: t, spec: job, budget: budget.New[*reader](budget.DefaultBytes), schemas: map[int64]time.Duration{},
+		Random: rand.New(rand.NewPCG(seed, 1)), Input: input, InputID: 1, Replicas: 1, StepCost: 20 * time.Microsecond, Outputs: NewOutputs(t),
+		t: t, spec: job, groupOffsets: map[stage.Partition]int64{}, schemas: map[int64]time.Duration{},
 	}
 	silent := stage.Post{Progress: watermark.Progress{SlowestMs: watermark.None, LeaderMs: watermark.None}}
 	for shard := range job.Shards {
-		w.workers = append(w.workers, newWorker(w, status.Windows, shard))
+		w.logs = append(w.logs, newStageLog(w, status.Place{Kind: status.Windows, Shard: shard}))
 		w.posts.Windows = append(w.posts.Windows, silent)
 		if !job.Routed() {
 			continue
 		}
-		w.workers = append(w.workers, newWorker(w, status.Router, shard))
+		w.logs = append(w.logs, newStageLog(w, status.Place{Kind: status.Router, Shard: shard}))
 		w.posts.Routers = append(w.posts.Routers, silent)
 		for range job.Shards {
 			w.parcels = append(w.parcels, &Log{Topic: job.RepartitionTopic(), Number: int32(len(w.parcels))})
 		}
 	}
+	w.disturb()
 	return w
 }
 
-// Start starts a new process, which ends any other as a kill would.
+// KillAll ends every process. It spares the test the wait for their sessions.
+func (w *World) KillAll() {
+	for _, p := range w.processes {
+		p.kill()
+	}
+	w.processes = nil
+}
+
+// Start starts new processes, in the place of any others.
 func (w *World) Start(stopAt spec.StopAt) {
+	w.KillAll()
 	job := *w.spec
 	job.StopAt = stopAt
 	w.spec = &job
-	w.stops = nil
-	w.ticket = 1
+	ends := map[int32]int64{}
+	w.bounds = stage.Bounds{Ticket: 1, Ends: map[string]map[int32]int64{job.InputTopics[0]: ends}}
 	for _, log := range w.Input {
-		w.stops, w.ticket = append(w.stops, log.End()), w.ticket+log.End()
+		ends[log.Number] = log.End()
+		w.bounds.Ticket += log.End()
 	}
-	for _, k := range w.workers {
-		k.post().Fresh = false
-		k.restart()
+	for _, posts := range [][]stage.Post{w.posts.Windows, w.posts.Routers} {
+		for i := range posts {
+			posts[i].Fresh = false
+		}
+	}
+	for range w.Replicas {
+		w.startProcess()
 	}
 }
 
+func (w *World) inputTopics() stage.Topics {
+	return stage.Topics{w.spec.InputTopics[0]: {ID: [16]byte{w.InputID}, Partitions: int32(len(w.Input))}}
+}
+
+// topics keeps parcels and chunks small, so that there are many.
+func (w *World) topics() stage.Topics {
+	topics := w.inputTopics()
+	topics[w.spec.StateTopic] = stage.Topic{MaxBytes: 4000}
+	topics[w.spec.RouterStateTopic()] = stage.Topic{MaxBytes: 4000}
+	topics[w.spec.RepartitionTopic()] = stage.Topic{MaxBytes: 4256, Partitions: int32(len(w.parcels))}
+	return topics
+}
+
+func (w *World) partition(at stage.Partition) *Log {
+	if at.Topic == w.spec.RepartitionTopic() {
+		return w.parcels[at.Partition]
+	}
+	return w.Input[at.Partition]
+}
+
 // Complete reports whether a bounded run would now exit.
-func (w *World) Complete() bool { return stage.Reached(w.posts.Windows) >= w.ticket }
+func (w *World) Complete() bool { return stage.Reached(w.posts.Windows) >= w.bounds.Ticket }
+
+// Committed returns how far a partition of the input has been committed.
+func (w *World) Committed(log *Log) int64 {
+	return w.groupOffsets[stage.Partition{Topic: log.Topic, Partition: log.Number}]
+}
 
 // Settled reports whether all input is committed, and every watermark has reached ms.
 func (w *World) Settled(ms int64) bool {
-	for _, k := range w.workers {
-		if k.committedMs < ms || k.life == nil {
+	for _, log := range w.logs {
+		if log.committedMs < ms || w.Stage(log.Kind, log.Shard) == nil {
 			return false
 		}
-		for i, r := range k.life.readers {
-			if !k.readsParcels() && k.life.stage.CommittedOffset(i) < r.log.End() {
-				return false
-			}
+	}
+	for _, log := range w.Input {
+		if w.Committed(log) < log.End() {
+			return false
 		}
 	}
 	return w.Counts.Forwarded <= w.Counts.Aggregated+w.Counts.Late+w.Counts.Duplicates
 }
 
-// Stage returns a stage, or nil while it is restoring.
+// Stage returns the stage that runs and can commit, or nil.
 func (w *World) Stage(kind status.StageKind, shard int) *stage.Stage {
-	for _, k := range w.workers {
-		if k.kind == kind && k.shard == shard && k.life != nil {
-			return k.life.stage
+	for _, p := range w.processes {
+		k := p.workers[status.Place{Kind: kind, Shard: shard}]
+		if k != nil && k.stage.Running() && k.epoch == k.log.epoch {
+			return k.stage
 		}
 	}
 	return nil
@@ -159,8 +215,10 @@ func (w *World) Run(d time.Duration) {
 		next := heap.Pop(&w.queue).(timer)
 		w.now = next.at
 		next.do()
-		if held, bound := w.budget.Held(), w.budget.Bound(w.largestBatch, w.largestOpen); held > bound {
-			w.t.Fatalf("the consumers hold %d bytes, past their bound of %d", held, bound)
+		for _, p := range w.processes {
+			if held, bound := p.budget.Held(), p.budget.Bound(w.largestBatch, w.largestOpen); held > bound {
+				w.t.Fatalf("the consumers hold %d bytes, past their bound of %d", held, bound)
+			}
 		}
 	}
 	w.now = end

@@ -92,6 +92,7 @@ func (l *loader) loadRunning(c *Config) {
 	}
 
 	c.MaxStateBytes = int64(l.MaxState)
+	c.Standbys = int(l.Standbys)
 	c.Shards = int(l.Shards)
 	c.KeysArePartitioned = bool(l.KeysArePartitioned)
 	switch {

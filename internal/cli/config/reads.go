@@ -3,6 +3,7 @@ package config
 import (
 	"net"
 
+	"github.com/tidemark-stream/tidemark/internal/core/assign"
 	"github.com/tidemark-stream/tidemark/internal/shell/serve"
 )
 
@@ -18,6 +19,8 @@ func (l *loader) loadReads(c *Config, open bool) {
 		return
 	}
 	c.ReadAddr = address
+	// Any key may be asked for.
+	c.Standbys = assign.All
 	c.ReadToken = l.secret("READ_TOKEN", open)
 
 	host, port, _ := net.SplitHostPort(address) // It has been parsed.

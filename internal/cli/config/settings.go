@@ -118,6 +118,7 @@ type settings struct {
 	MaxState           size     `env:"MAX_STATE" derived:"from the container's limit" help:"Memory for state. Past it, reading stops."`
 	Shards             count    `env:"SHARDS" envDefault:"1" help:"Units of work that replicas share."`
 	KeysArePartitioned boolean  `env:"KEYS_ARE_PARTITIONED" envDefault:"false" help:"Promises that a key lives in one partition."`
+	Standbys           standbys `env:"STANDBYS" envDefault:"1" help:"How many replicas besides its owner keep a copy of each shard, or all."`
 	ExitOnFailure      boolean  `env:"EXIT_ON_FAILURE" envDefault:"true" help:"With false, a failed job stays up and shows why."`
 	HTTPAddr           string   `env:"HTTP_ADDR" envDefault:":9310" help:"For the page, probes and metrics, or off."`
 	ShowResults        boolean  `env:"SHOW_RESULTS" envDefault:"false" help:"Lets the page show results, and so keys."`

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 	_ "time/tzdata" // The image has no zone files.
+
+	"github.com/tidemark-stream/tidemark/internal/core/assign"
 )
 
 // isOff includes false because YAML turns a bare off into that.
@@ -43,6 +45,23 @@ func (c *count) UnmarshalText(text []byte) error {
 		return fmt.Errorf("%q is not a whole number from 1", text)
 	}
 	*c = count(n)
+	return nil
+}
+
+type standbys int
+
+func (s *standbys) UnmarshalText(text []byte) error {
+	n, err := strconv.ParseUint(string(text), 10, 16)
+	switch {
+	case strings.EqualFold(string(text), "all"):
+		*s = assign.All
+	case isOff(string(text)):
+		*s = 0
+	case err != nil:
+		return fmt.Errorf("%q is neither all nor a whole number from 0 to 65535", text)
+	default:
+		*s = standbys(n)
+	}
 	return nil
 }
 

@@ -44,8 +44,10 @@ type Driver struct {
 	*pipeline.Pipeline
 	options Options
 	inputs  int
-	record  [1]event.Record
-	batch   event.Batch
+	// declined is set once Write has asked for no more of the firing in hand.
+	declined bool
+	record   [1]event.Record
+	batch    event.Batch
 }
 
 // New returns a driver without inputs. The job's tables must be loaded before it takes a record.
@@ -56,14 +58,30 @@ func New(job *spec.Spec, o Options) (*Driver, error) {
 	if o.Write == nil {
 		o.Write = func(pipeline.Output) bool { return true }
 	}
-	p, err := pipeline.New(pipeline.Options{Spec: job.Offline(), Write: o.Write, LeftOut: o.LeftOut})
+	d := &Driver{options: o}
+	p, err := pipeline.New(pipeline.Options{Spec: job.Offline(), Spill: d.write, LeftOut: o.LeftOut})
 	if err != nil {
 		return nil, err
 	}
 	if o.Place != nil {
 		p.Place = o.Place
 	}
-	return &Driver{Pipeline: p, options: o}, nil
+	d.Pipeline = p
+	return d, nil
+}
+
+func (d *Driver) write(o pipeline.Output) {
+	d.declined = d.declined || !d.options.Write(o)
+}
+
+// fire writes all that is due, and returns false if Write has declined the rest.
+func (d *Driver) fire() (allFired bool) {
+	d.declined = false
+	for fired := false; !fired && !d.declined; {
+		fired = d.Advance()
+		d.Outbox.Drain(d.write)
+	}
+	return !d.declined
 }
 
 // AddInput adds a partition and returns its number. All are added before the first record.
@@ -100,6 +118,7 @@ func (d *Driver) TakeDecoded(input int, b *event.Batch) error {
 		d.AddInput("", -1) // A partition that gives nothing holds the watermark.
 	}
 	_, err := d.Pipeline.Take(input, b, func(int) bool { return true })
+	d.fire()
 	return err
 }
 
@@ -108,5 +127,5 @@ func (d *Driver) Finish() (allFired bool) {
 	for input := range d.inputs {
 		d.Tracker().Finish(input, true)
 	}
-	return d.Advance()
+	return d.fire()
 }

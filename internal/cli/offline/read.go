@@ -42,6 +42,7 @@ func (d *Driver) ReadFile(ctx context.Context, file *eventfile.Reader, before fu
 		taken := Taken{Input: entry.Input, Record: &entry.Record}
 		if entry.Invalid != nil {
 			d.Reject(entry.Input, &entry.Record, entry.Invalid)
+			d.fire()
 		} else if taken.Events, err = d.Take(ctx, entry.Input, &entry.Record); err != nil {
 			return fmt.Errorf("line %d: %w", entry.Line, err)
 		}

@@ -19,7 +19,9 @@ type Result struct {
 	Firing   windows.Firing
 	Revision int
 	// Rank counts from 1, and is 0 for none.
-	Rank      int
+	Rank int
+	// Place orders the winners of a window over all the groups of TOP, from 1. It is 0 for other results.
+	Place     int
 	Retracted bool
 	Replaces  []windows.Span
 	Columns   Columns

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"fmt"
-	"iter"
 
 	"github.com/tidemark-stream/tidemark/internal/core/state"
 	"github.com/tidemark-stream/tidemark/watermark"
@@ -20,7 +19,7 @@ func (p *Pipeline) Save(log *state.Writer, inputs []state.Input) (checkpoint []b
 	if p.newestMs != watermark.None {
 		c.NewestMs = new(p.newestMs)
 	}
-	return p.target.Save(log, inputs)
+	return log.Save(inputs, p.Query.Sections()...)
 }
 
 func (p *Pipeline) generator() string {
@@ -33,13 +32,11 @@ func (p *Pipeline) generator() string {
 	return string(p.spec.Watermark.Kind)
 }
 
-// Restore fills a new pipeline with the state and the watermark of a
-// checkpoint. It returns the inputs, for RestoreInput.
-func (p *Pipeline) Restore(log *state.Reader, records iter.Seq[state.Record]) ([]state.Input, error) {
-	if err := p.target.Restore(log, records); err != nil {
-		return nil, err
-	}
+// Resume has a new pipeline go on from the commit up to which its query has
+// followed a log. It returns the inputs, for RestoreInput.
+func (p *Pipeline) Resume(log *state.Reader) ([]state.Input, error) {
 	c := log.Checkpoint()
+	p.Query.WarnOfNewAggregates(c)
 	p.decoder.Evidence().Restore(c.Evidence)
 	p.tracker.Resume(c.WatermarkMs)
 	if c.NewestMs != nil {

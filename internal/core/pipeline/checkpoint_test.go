@@ -70,7 +70,7 @@ func TestStoredStateFollowsLiveStateNotHistory(t *testing.T) {
 		}
 		storedBytes := func() (sum int) {
 			s.commit()
-			for _, record := range s.stored.Records {
+			for _, record := range s.stored.Live() {
 				sum += len(record.Value)
 			}
 			return sum
@@ -88,7 +88,7 @@ func TestStoredStateFollowsLiveStateNotHistory(t *testing.T) {
 			}
 		}
 		s.restart()
-		if open := s.Size(1 << 40).OpenWindows; open != keys {
+		if open := s.Query.Size().OpenWindows; open != keys {
 			t.Errorf("%s: %d windows are restored, want %d", shape, open, keys)
 		}
 	}
@@ -134,12 +134,13 @@ func TestStateOfEveryFormatOpens(t *testing.T) {
 			}
 			checkpoint, err := hex.DecodeString(stored.Checkpoint)
 			s.must(err)
-			s.stored.Put([]byte(state.CheckpointKey), checkpoint)
 			for _, chunk := range stored.Chunks {
 				value, err := hex.DecodeString(chunk.Value)
 				s.must(err)
-				s.stored.Records[chunk.Key] = state.Record{Offset: chunk.Offset, Key: []byte(chunk.Key), Value: value}
+				s.stored.SkipTo(chunk.Offset)
+				s.stored.Put([]byte(chunk.Key), value)
 			}
+			s.stored.Put([]byte(state.CheckpointKey), checkpoint)
 			s.restart()
 			clear(s.positions)
 			if got := s.finish(); !slices.Equal(got, stored.Outputs) {
@@ -156,11 +157,12 @@ func writeSamples(t *testing.T) {
 		s := newStage(t, pipeline.New, settings, unrulyTraffic(2, 16)...)
 		s.readAll(func() {})
 		if !strings.Contains(fmt.Sprint(settings), "TOP=") {
-			s.FireEarly()
+			s.Query.FireEarly()
 		}
 		s.commit()
 		stored := sample{Settings: settings, Meaning: s.options.Spec.Meaning()}
-		for key, record := range s.stored.Records {
+		for _, record := range s.stored.Live() {
+			key := string(record.Key)
 			if key == state.CheckpointKey {
 				stored.Checkpoint = hex.EncodeToString(record.Value)
 			} else {

@@ -11,29 +11,6 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/status"
 )
 
-// Stream is where an output goes.
-type Stream uint8
-
-// The streams.
-const (
-	Results Stream = iota
-	Late
-	Invalid
-	// Watermarks go to every partition of the results.
-	Watermarks
-	// Parcels go to the shard that the output names.
-	Parcels
-	// State goes to the stage's own partition of its state topic.
-	State
-)
-
-// Output is a record to write. Its bytes are only lent.
-type Output struct {
-	Stream Stream
-	Shard  int
-	output.Message
-}
-
 // headerItems lists the events of a record for which it was diverted.
 const headerItems = "tidemark.items"
 
@@ -47,6 +24,9 @@ type origin struct {
 
 // outlet accounts for every event, and writes the records that are not aggregated.
 type outlet struct {
+	// Outbox has what is to be written.
+	Outbox Outbox
+
 	options  Options
 	spec     *spec.Spec
 	encoder  *output.Encoder
@@ -57,7 +37,7 @@ type outlet struct {
 }
 
 func newOutlet(o Options) outlet {
-	return outlet{options: o, spec: o.Spec, encoder: output.NewEncoder(o.Spec.Output), byOrder: map[int32]*origin{}}
+	return outlet{Outbox: Outbox{spill: o.Spill}, options: o, spec: o.Spec, encoder: output.NewEncoder(o.Spec.Output), byOrder: map[int32]*origin{}}
 }
 
 func (o *outlet) order(topic int, partition int32) int32 {
@@ -146,6 +126,6 @@ func (o *outlet) divert(stream Stream, r *event.Record, m output.Message, items 
 		m.Headers = append(m.Headers, event.Header{Key: []byte(headerItems), Value: items})
 	}
 	if o.spec.WritesWindow(r.TimestampMs + 1) {
-		o.options.Write(Output{Stream: stream, Message: m})
+		o.Outbox.put(Output{Stream: stream, Message: m})
 	}
 }

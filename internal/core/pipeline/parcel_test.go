@@ -70,7 +70,7 @@ func TestParcelOfFormatOneIsPlacedWholeOrNotAtAll(t *testing.T) {
 	waits := 0
 	for ; waits < 10 && s.TakeOne(0, event.Record{Value: parcel}, sim.OriginMs) != nil; waits++ {
 		// An early firing may end a transaction at any moment.
-		s.FireEarly()
+		s.Query.FireEarly()
 		s.commit()
 		s.restart()
 	}
@@ -86,7 +86,7 @@ func FuzzParcel(f *testing.F) {
 	}
 	job := sim.Load(f, settings...)
 	f.Fuzz(func(t *testing.T, parcel []byte) {
-		p, err := pipeline.NewWindows(pipeline.Options{Spec: job, Write: func(pipeline.Output) bool { return true }})
+		p, err := pipeline.NewWindows(pipeline.Options{Spec: job, Spill: func(pipeline.Output) {}})
 		if err == nil {
 			err = p.TakeOne(p.AddInput("parcels", 0), event.Record{Value: parcel}, sim.OriginMs)
 		}

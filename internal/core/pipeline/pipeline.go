@@ -2,32 +2,32 @@
 // source, which admits events and keeps the watermark, joined to a target,
 // which places them in a query or routes them to other shards.
 //
-// It is pure. The time arrives with each batch and outputs leave through a
-// callback, so Kafka, files and simulations all drive the same code.
+// It is pure. The time arrives with each batch and outputs wait in an outbox,
+// so Kafka, files and simulations all drive the same code.
 package pipeline
 
 import (
-	"iter"
-
 	"github.com/tidemark-stream/tidemark/internal/core/event"
+	"github.com/tidemark-stream/tidemark/internal/core/output"
 	"github.com/tidemark-stream/tidemark/internal/core/query"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
-	"github.com/tidemark-stream/tidemark/internal/core/state"
 	"github.com/tidemark-stream/tidemark/watermark"
-	"github.com/tidemark-stream/tidemark/windows"
 )
 
 // Options describe a pipeline.
 type Options struct {
 	Spec  *spec.Spec
 	Shard int
-	// Write takes each output. If it returns false, a firing pauses, and Advance
-	// must be called until it is done before any further record is taken.
-	Write func(Output) (more bool)
-	// Drop, if set, hears of each result that is not written, and can pause a firing in the same way.
-	Drop func() (more bool)
+	// Query, if set, is one that has followed a log, and takes the place of a new one.
+	Query *query.Query
+
+	// Spill, if set, takes the outputs of the outbox where one record alone would overfill it.
+	Spill func(Output)
 	// LeftOut, if set, hears of each event that is late or a duplicate.
 	LeftOut func(*event.Event, query.Fate)
+	// Show, if set, hears of each result that is written. The result is only lent.
+	Show func(*output.Result)
+
 	// MaxResultBytes is the size of the largest result that can be written, or 0
 	// for no limit. A router must have MaxParcelBytes.
 	MaxResultBytes, MaxParcelBytes int
@@ -37,36 +37,34 @@ type Options struct {
 type target interface {
 	// place may turn events Bad, and then has taken none of them.
 	place(*Arrival)
-	// expect is told of events that are about to be placed.
-	expect([]event.Event)
-	// flush writes what is held back to the end of a transaction.
-	flush()
-
-	Advance(watermarkMs, newestMs int64) (done bool)
-	FireEarly() (done bool)
+	// Flush puts into the outbox what is held back to the end of a transaction:
+	// unfilled parcels, or the output watermark.
+	Flush()
+	// DueMs returns the watermark at which there is next something for a reader to see.
 	DueMs() int64
+	// OutputWatermarkMs returns a time that no on-time output to come precedes.
 	OutputWatermarkMs() int64
-	Upcoming(n int) []windows.Span
-	Owing() bool
-	Fit(roomBytes int64)
-	Size() query.Size
-	UnsavedBytes() int64
-	Save(log *state.Writer, inputs []state.Input) (checkpoint []byte)
-	Restore(log *state.Reader, records iter.Seq[state.Record]) error
 }
 
-// Pipeline is the state of one stage. Its inputs are numbered as its tracker's are.
+// Pipeline is the work of one stage. Its inputs are numbered as its tracker's are.
 type Pipeline struct {
 	*Source
-	target     target
+	target
+	// Query has the windows. That of a router has none.
+	Query *query.Query
+
+	// advancedMs is the watermark up to which all windows have fired.
 	advancedMs int64
+	// expectedAt reads expected. It is made once, so that a batch allocates nothing.
+	expected   []event.Event
+	expectedAt func(i int) (key, id []byte, timeMs int64)
 }
 
 // New returns a pipeline that takes input records to results.
-func New(o Options) (*Pipeline, error) { return withQuery(o, NewSource) }
+func New(o Options) (*Pipeline, error) { return withWindows(o, NewSource) }
 
 // NewWindows returns a pipeline that takes the routers' parcels to results.
-func NewWindows(o Options) (*Pipeline, error) { return withQuery(o, newParcelSource) }
+func NewWindows(o Options) (*Pipeline, error) { return withWindows(o, newParcelSource) }
 
 // NewRouter returns a pipeline that takes input records to the shards of their keys.
 func NewRouter(o Options) (*Pipeline, error) {
@@ -74,74 +72,69 @@ func NewRouter(o Options) (*Pipeline, error) {
 	if err != nil {
 		return nil, err
 	}
-	return join(source, newRouter(source)), nil
+	return join(source, newRouter(source), query.None(o.Spec)), nil
 }
 
-func withQuery(o Options, newSource func(Options) (*Source, error)) (*Pipeline, error) {
+func withWindows(o Options, newSource func(Options) (*Source, error)) (*Pipeline, error) {
 	source, err := newSource(o)
 	if err != nil {
 		return nil, err
 	}
-	target, err := newPlacer(source)
-	if err != nil {
-		return nil, err
+	q := o.Query
+	if q == nil {
+		if q, err = query.New(o.Spec); err != nil {
+			return nil, err
+		}
 	}
-	return join(source, target), nil
+	return join(source, newPlacer(source, q), q), nil
 }
 
-func join(source *Source, target target) *Pipeline {
+func join(source *Source, target target, q *query.Query) *Pipeline {
+	p := &Pipeline{Source: source, target: target, Query: q, advancedMs: watermark.None}
+	p.expectedAt = func(i int) (key, id []byte, timeMs int64) {
+		return p.expected[i].Key, p.expected[i].ID, p.expected[i].TimeMs
+	}
 	source.Place = target.place
-	source.expect = target.expect
-	return &Pipeline{Source: source, target: target, advancedMs: watermark.None}
+	source.expect = p.expect
+	return p
 }
 
-// Take takes the records of a batch in order, and fires what each of them
-// closes. After each it asks goOn, with a measure of the work that it was. It
-// also stops at a firing that pauses. An error is why the next record cannot be taken yet.
+func (p *Pipeline) expect(events []event.Event) {
+	p.expected = events
+	p.Query.Prefetch(len(events), p.expectedAt)
+}
+
+// Take takes the records of a batch in order, and fires what each of them closes.
+// After each it asks goOn, with a measure of the work that it was. It also stops
+// at a full outbox, and at a firing that pauses. An error is why the next record cannot be taken yet.
 func (p *Pipeline) Take(input int, b *event.Batch, goOn func(weight int) bool) (records int, err error) {
-	p.target.expect(b.Events)
+	p.expect(b.Events)
 	return p.Source.Take(input, b, func(weight int) bool {
 		fired := p.Advance()
-		return goOn(weight) && fired
+		return goOn(weight) && fired && !p.Outbox.Full()
 	})
 }
 
-// Advance fires and closes windows up to the watermark. It returns false if
-// Write asked for a pause.
+// Advance fires and closes windows up to the watermark. If it returns false, the
+// outbox must be drained and Advance called again before any further record is taken.
 func (p *Pipeline) Advance() (done bool) { return !p.Firing() || p.advance() }
 
 func (p *Pipeline) advance() (done bool) {
 	ms := p.tracker.Watermark()
-	if done = p.target.Advance(ms, p.newestMs); done {
-		p.advancedMs = ms
+	if !p.Query.Advance(ms, p.newestMs) {
+		return false
 	}
-	return done
+	p.advancedMs = ms
+	return true
+}
+
+// FireAll is Advance for a caller that need not pause. It drains the outbox into write.
+func (p *Pipeline) FireAll(write func(Output)) {
+	for done := false; !done; {
+		done = p.Advance()
+		p.Outbox.Drain(write)
+	}
 }
 
 // Firing reports whether Advance has something left to do.
-func (p *Pipeline) Firing() bool { return p.tracker.Watermark() > p.advancedMs || p.target.Owing() }
-
-// FireEarly gives early results. It returns false if Write asked for a pause.
-func (p *Pipeline) FireEarly() (done bool) { return p.target.FireEarly() }
-
-// Flush writes what is held back to the end of a transaction: unfilled parcels
-// and the output watermark.
-func (p *Pipeline) Flush() { p.target.flush() }
-
-// DueMs returns the watermark at which there is next something for a reader to see.
-func (p *Pipeline) DueMs() int64 { return p.target.DueMs() }
-
-// OutputWatermarkMs returns a time that no on-time output to come precedes.
-func (p *Pipeline) OutputWatermarkMs() int64 { return p.target.OutputWatermarkMs() }
-
-// Upcoming returns at most n of the windows that fire next, earliest first.
-func (p *Pipeline) Upcoming(n int) []windows.Span { return p.target.Upcoming(n) }
-
-// UnsavedBytes returns about how much the next Save would write.
-func (p *Pipeline) UnsavedBytes() int64 { return p.target.UnsavedBytes() }
-
-// Size returns how much state is held, once caches have given way so that it may fit in roomBytes.
-func (p *Pipeline) Size(roomBytes int64) query.Size {
-	p.target.Fit(roomBytes)
-	return p.target.Size()
-}
+func (p *Pipeline) Firing() bool { return p.tracker.Watermark() > p.advancedMs || p.Query.Owing() }

@@ -25,7 +25,7 @@ type feeder struct {
 
 func newFeeder(t testing.TB, build func(pipeline.Options) (*pipeline.Pipeline, error), settings ...string) *feeder {
 	settings = append([]string{"KEY_FIELDS=user", "MAX_OUT_OF_ORDERNESS=3s", "AGGREGATES=count, sum(amount), min(amount), max(amount)"}, settings...)
-	p, err := build(pipeline.Options{Spec: sim.Load(t, settings...), MaxParcelBytes: 1 << 20, Write: func(pipeline.Output) bool { return true }})
+	p, err := build(pipeline.Options{Spec: sim.Load(t, settings...), MaxParcelBytes: 1 << 20, Spill: func(pipeline.Output) {}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,6 +53,7 @@ func (f *feeder) next(t testing.TB) {
 	if _, err := f.Take(int(f.count%12), &f.batch, func(int) bool { return true }); err != nil {
 		t.Fatal(err)
 	}
+	f.FireAll(func(pipeline.Output) {})
 	f.count++
 }
 

@@ -11,30 +11,20 @@ import (
 	"github.com/tidemark-stream/tidemark/windows"
 )
 
-// placer is the target that gives events to a query, and writes its results.
+// placer is the target that gives events to a query, and is the outlet of its results.
 type placer struct {
 	*query.Query
 	*outlet
-	tracker     *watermark.Tracker
-	event       windows.Event
+	tracker *watermark.Tracker
+	event   windows.Event
+	// publishedMs is the output watermark that was last written.
 	publishedMs int64
-	// expectedAt reads expected. It is made once, so that a batch allocates nothing.
-	expected   []event.Event
-	expectedAt func(i int) (key, id []byte, timeMs int64)
 }
 
-func newPlacer(s *Source) (p *placer, err error) {
-	p = &placer{outlet: &s.outlet, tracker: s.tracker, publishedMs: watermark.None}
-	p.expectedAt = func(i int) (key, id []byte, timeMs int64) {
-		return p.expected[i].Key, p.expected[i].ID, p.expected[i].TimeMs
-	}
-	p.Query, err = query.New(query.Options{Spec: s.spec, Write: p.writeResult, Drop: s.options.Drop})
-	return p, err
-}
-
-func (p *placer) expect(events []event.Event) {
-	p.expected = events
-	p.Prefetch(len(events), p.expectedAt)
+func newPlacer(s *Source, q *query.Query) *placer {
+	p := &placer{Query: q, outlet: &s.outlet, tracker: s.tracker, publishedMs: watermark.None}
+	q.Attach(p)
+	return p
 }
 
 func (p *placer) place(a *Arrival) {
@@ -85,8 +75,8 @@ func (p *placer) place(a *Arrival) {
 	}
 }
 
-func (p *placer) writeResult(result output.Message, firing windows.Firing) (more bool) {
-	switch firing {
+func (p *placer) Put(result *output.Result) {
+	switch result.Firing {
 	case windows.OnTime:
 		p.counts.OnTimeFirings++
 	case windows.Early:
@@ -94,29 +84,41 @@ func (p *placer) writeResult(result output.Message, firing windows.Firing) (more
 	case windows.LateFiring:
 		p.counts.LateFirings++
 	}
-	if limit := p.options.MaxResultBytes; limit > 0 && result.Size() > limit {
-		return p.divertResult(result, limit)
+	message := p.encoder.Result(result)
+	if limit := p.options.MaxResultBytes; limit > 0 && message.Size() > limit {
+		p.divertResult(message, limit)
+		return
 	}
-	return p.options.Write(Output{Stream: Results, Message: result})
+	if p.options.Show != nil {
+		p.options.Show(result)
+	}
+	p.Outbox.putResult(Output{Stream: Results, Message: message}, result)
+}
+
+func (p *placer) Full(amidTop bool) bool {
+	if amidTop {
+		return p.Outbox.heldBytes >= 2*fullBytes
+	}
+	return p.Outbox.Full()
 }
 
 // divertResult sends a result that its topic cannot hold to the invalid topic,
 // where it may be cut. Retrying it would stop every other result for ever.
-func (p *placer) divertResult(result output.Message, limit int) (more bool) {
+func (p *placer) divertResult(result output.Message, limit int) {
 	why := fmt.Sprintf("a result is larger than the %d bytes that %s takes; raise its max.message.bytes", limit, p.spec.ResultsTopic)
 	if p.warnings.first("large result") {
 		p.warnings.add(why + ". Such results go to " + p.spec.InvalidTopic)
 	}
 	r := event.Record{Topic: p.spec.ResultsTopic, Partition: -1, Offset: -1, Key: bytes.Clone(result.Key), Value: bytes.Clone(result.Value)}
-	return p.options.Write(Output{Stream: Invalid, Message: p.encoder.Invalid(&r, event.ReasonTooLarge, why)})
+	p.Outbox.put(Output{Stream: Invalid, Message: p.encoder.Invalid(&r, event.ReasonTooLarge, why)})
 }
 
-func (p *placer) flush() {
+func (p *placer) Flush() {
 	if !p.spec.PublishWatermarks {
 		return
 	}
 	if ms := p.OutputWatermarkMs(); ms > p.publishedMs {
 		p.publishedMs = ms
-		p.options.Write(Output{Stream: Watermarks, Message: p.encoder.Watermark(ms, p.options.Shard+1, p.spec.Shards)})
+		p.Outbox.put(Output{Stream: Watermarks, Message: p.encoder.Watermark(ms, p.options.Shard+1, p.spec.Shards)})
 	}
 }

@@ -2,15 +2,10 @@ package pipeline
 
 import (
 	"fmt"
-	"iter"
 	"slices"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/internal/core/output"
-	"github.com/tidemark-stream/tidemark/internal/core/query"
-	"github.com/tidemark-stream/tidemark/internal/core/state"
 	"github.com/tidemark-stream/tidemark/watermark"
 	"github.com/tidemark-stream/tidemark/windows"
 )
@@ -70,8 +65,7 @@ func (r *router) place(a *Arrival) {
 		if e.Kind != event.Data {
 			continue
 		}
-		// The hash says which shard has a key's state, so it can never change.
-		shard := int(xxhash.Sum64(e.Key) % uint64(len(r.parcels)))
+		shard := r.spec.ShardOfKey(e.Key)
 		p := &r.parcels[shard]
 		if len(p.bytes) == p.before {
 			r.touched = append(r.touched, shard)
@@ -123,7 +117,7 @@ func (r *router) send(shard int) {
 	p.last = place{}
 	p.results = 0
 	stampParcel(p.bytes, p.statedMs, r.newestMs)
-	r.options.Write(Output{Stream: Parcels, Shard: shard, Message: output.Message{Value: p.bytes}})
+	r.Outbox.put(Output{Stream: Parcels, Shard: shard, Message: output.Message{Value: p.bytes}})
 	p.bytes = p.bytes[:len(r.head)]
 	p.before = len(r.head)
 	if cap(p.bytes) > len(r.head)+4*r.targetBytes {
@@ -135,8 +129,8 @@ func (r *router) send(shard int) {
 // hurries to pass it on. Any move might close one.
 const sessionPaceMs = 200
 
-// flush sends every shard its events and the watermark.
-func (r *router) flush() {
+// Flush sends every shard its events and the watermark.
+func (r *router) Flush() {
 	ms := r.tracker.Watermark()
 	for shard, p := range r.parcels {
 		if len(p.bytes) > len(r.head) || p.statedMs < ms {
@@ -154,22 +148,3 @@ func (r *router) flush() {
 
 func (r *router) DueMs() int64             { return r.dueMs }
 func (r *router) OutputWatermarkMs() int64 { return r.sentMs }
-
-// A router has no windows, and saves only how far it has read.
-
-func (r *router) Advance(_, _ int64) bool     { return true }
-func (r *router) FireEarly() bool             { return true }
-func (r *router) Upcoming(int) []windows.Span { return nil }
-func (r *router) UnsavedBytes() int64         { return 0 }
-func (r *router) Owing() bool                 { return false }
-func (r *router) Fit(int64)                   {}
-func (r *router) expect([]event.Event)        {}
-func (r *router) Size() query.Size            { return query.Size{} }
-
-func (r *router) Save(log *state.Writer, inputs []state.Input) []byte {
-	return log.Save(inputs)
-}
-
-func (r *router) Restore(log *state.Reader, records iter.Seq[state.Record]) error {
-	return log.Restore(records)
-}

@@ -30,13 +30,12 @@ type stage struct {
 
 func newStage(t testing.TB, build func(pipeline.Options) (*pipeline.Pipeline, error), settings []string, sources ...*sim.Log) *stage {
 	s := &stage{t: t, build: build, sources: sources}
-	s.options = pipeline.Options{Spec: sim.Load(t, settings...), MaxResultBytes: 2000, MaxParcelBytes: 4000, Write: func(o pipeline.Output) bool {
-		s.pending = append(s.pending, sim.Keep(o))
-		return true
-	}}
+	s.options = pipeline.Options{Spec: sim.Load(t, settings...), MaxResultBytes: 2000, MaxParcelBytes: 4000, Spill: s.write}
 	s.restart()
 	return s
 }
+
+func (s *stage) write(o pipeline.Output) { s.pending = append(s.pending, sim.Keep(o)) }
 
 func (s *stage) must(err error) {
 	s.t.Helper()
@@ -55,9 +54,10 @@ func (s *stage) restart() {
 	var reader *state.Reader
 	var saved []state.Input
 	if checkpoint, records := s.stored.Open(s.t); checkpoint != nil {
-		checkpoint.SetColumns(s.options.Spec.Columns)
-		reader = state.NewReader(checkpoint)
-		saved, err = s.Restore(reader, records)
+		reader, err = state.NewReader(checkpoint, s.options.Spec.Columns, s.Query.Sections()...)
+		s.must(err)
+		s.must(reader.Restore(records))
+		saved, err = s.Resume(reader)
 		s.must(err)
 	}
 	for i, source := range s.sources {
@@ -71,11 +71,12 @@ func (s *stage) restart() {
 	s.log = state.NewWriter(reader, 500, func(key, value []byte) { s.stored.Put(bytes.Clone(key), bytes.Clone(value)) })
 	s.log.Checkpoint.SetColumns(s.options.Spec.Columns)
 	s.log.Checkpoint.Meaning, s.log.Checkpoint.Job = s.options.Spec.Meaning(), s.options.Spec.Job()
-	s.Advance()
+	s.FireAll(s.write)
 }
 
 func (s *stage) commit() {
 	s.Flush()
+	s.Outbox.Drain(s.write)
 	inputs := make([]state.Input, len(s.sources))
 	for i, source := range s.sources {
 		inputs[i] = state.Input{Topic: "events", Partition: source.Number, Offset: int64(s.positions[i])}
@@ -88,7 +89,7 @@ func (s *stage) commit() {
 func (s *stage) read(i int) {
 	s.must(s.TakeOne(i, s.sources[i].Records[s.positions[i]], sim.OriginMs+600_000))
 	s.positions[i]++
-	s.Advance()
+	s.FireAll(s.write)
 }
 
 // readAll reads in a fixed random order, and calls after for every record.
@@ -108,7 +109,7 @@ func (s *stage) readAll(after func()) {
 func (s *stage) finish() (lines []string) {
 	s.readAll(func() {})
 	s.Tracker().Resume(watermark.End)
-	s.Advance()
+	s.FireAll(s.write)
 	s.commit()
 	for _, o := range s.outputs {
 		lines = append(lines, fmt.Sprintf("%d %s %s %s", o.Stream, o.Key, o.Value, o.Headers))

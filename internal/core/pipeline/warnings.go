@@ -80,25 +80,17 @@ func (s *Source) Inspect(r *event.Record) []event.FieldValue { return s.decoder.
 func (s *Source) Watch() *watch.Watch { return s.watch }
 
 // Warnings adds those of the query to those of the source.
-func (p *Pipeline) Warnings() []string {
-	warnings := p.Source.Warnings()
-	if placer, ok := p.target.(*placer); ok {
-		warnings = append(warnings, placer.Warnings()...)
-	}
-	return warnings
-}
+func (p *Pipeline) Warnings() []string { return append(p.Source.Warnings(), p.Query.Warnings()...) }
 
 // TakeCounts returns what became of events and of results since the last call.
 func (p *Pipeline) TakeCounts() status.Counts {
 	counts := p.Source.TakeCounts()
-	if placer, ok := p.target.(*placer); ok {
-		c := placer.Counts
-		placer.Counts = query.Counts{}
-		counts.Withheld = c.Withheld
-		counts.Outranked = c.Outranked
-		counts.Unevaluated = c.Unevaluated
-		counts.Retractions = c.Retractions
-		counts.EmptyWindows = c.EmptyWindows
-	}
+	ofResults := p.Query.Counts
+	p.Query.Counts = query.Counts{}
+	counts.Withheld = ofResults.Withheld
+	counts.Outranked = ofResults.Outranked
+	counts.Unevaluated = ofResults.Unevaluated
+	counts.Retractions = ofResults.Retractions
+	counts.EmptyWindows = ofResults.EmptyWindows
 	return counts
 }

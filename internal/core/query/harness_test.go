@@ -71,18 +71,17 @@ func (j *job) must(err error) {
 
 func (j *job) open() {
 	var err error
-	j.Query, err = query.New(query.Options{Spec: j.spec, Write: func(m output.Message, _ windows.Firing) bool {
-		j.results = append(j.results, string(m.Value))
-		return !j.pause()
-	}})
+	j.Query, err = query.New(j.spec)
 	j.must(err)
+	j.Attach(&outlet{job: j, encoder: output.NewEncoder(j.spec.Output)})
 	var reader *state.Reader
 	if j.checkpoint != nil {
 		c, err := state.DecodeCheckpoint(j.checkpoint)
 		j.must(err)
-		c.SetColumns(j.spec.Columns)
-		reader = state.NewReader(c)
-		j.must(j.Restore(reader, slices.Values(j.records())))
+		reader, err = state.NewReader(c, j.spec.Columns, j.Sections()...)
+		j.must(err)
+		j.must(reader.Restore(slices.Values(j.records())))
+		j.WarnOfNewAggregates(reader.Checkpoint())
 	}
 	j.log = state.NewWriter(reader, 4<<10, func(key, value []byte) {
 		j.stored[string(key)] = state.Record{Offset: j.stateOffset, Key: key, Value: bytes.Clone(value)}
@@ -101,7 +100,7 @@ func (j *job) records() []state.Record {
 
 func (j *job) commit() {
 	j.log.Begin(j.stateOffset)
-	j.checkpoint = j.Save(j.log, nil)
+	j.checkpoint = j.log.Save(nil, j.Sections()...)
 }
 
 // restart commits and restores, with other settings if any are given.
@@ -183,4 +182,31 @@ func (j *job) expect(want ...string) {
 	if !slices.Equal(got, want) {
 		j.Errorf("got\n\t%s\nwant\n\t%s", strings.Join(got, "\n\t"), strings.Join(want, "\n\t"))
 	}
+}
+
+// outlet collects a job's results, with the winners of a window in their places as an outbox has them.
+type outlet struct {
+	*job
+	encoder *output.Encoder
+	// places are those of the last results, which are the winners so far of the window ranked.
+	places []int
+	ranked output.Result
+}
+
+func (o *outlet) Put(r *output.Result) {
+	if r.Rank == 0 && !r.Retracted || r.Span != o.ranked.Span || r.Window != o.ranked.Window || len(o.places) > len(o.results) {
+		o.places = nil
+		o.ranked = *r
+	}
+	at, _ := slices.BinarySearch(o.places, r.Place+1)
+	o.results = slices.Insert(o.results, len(o.results)-len(o.places)+at, string(o.encoder.Result(r).Value))
+	o.places = slices.Insert(o.places, at, r.Place)
+}
+
+func (o *outlet) Full(amidTop bool) bool {
+	const takenAmidTop = 2000
+	if amidTop && (len(o.places) == 0 || len(o.places)%takenAmidTop != 0) {
+		return false
+	}
+	return o.pause()
 }

@@ -1,15 +1,14 @@
 // Package query takes events to results:
 //
-//	DEDUP_BY → windows → EMPTY_WINDOWS → computed columns → HAVING → TOP → bytes
+//	DEDUP_BY → windows → EMPTY_WINDOWS → computed columns → HAVING → TOP
 //
-// Each size of window is a series, which fires its windows and passes the
+// Each size of window is a level, which fires its windows and passes the
 // results through the steps that the job has.
 package query
 
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"slices"
 
 	"github.com/tidemark-stream/tidemark/internal/core/field"
@@ -21,16 +20,13 @@ import (
 	"github.com/tidemark-stream/tidemark/windows"
 )
 
-// Options describe a query.
-type Options struct {
-	Spec *spec.Spec
-	// Write takes each result, whose bytes are only lent. If it returns false, a firing pauses.
-	Write func(result output.Message, firing windows.Firing) (more bool)
-	// Drop, if set, hears of each result that is not written, and can pause a firing as Write does.
-	Drop func() (more bool)
-	// Inspect, if set, takes the place of Write. It gets each result before it is
-	// encoded, and as Retracted also those that HAVING or TOP leave out.
-	Inspect func(*output.Result) (more bool)
+// An Outlet takes the results of a query.
+type Outlet interface {
+	// Put takes a result, which is only lent.
+	Put(*output.Result)
+	// Full reports whether a firing should pause. A window's TOP can be written
+	// in order only if it is put whole, so amid one an outlet should take more.
+	Full(amidTop bool) bool
 }
 
 // Fate is what became of an event.
@@ -58,12 +54,16 @@ type Counts struct {
 type Query struct {
 	// Counts is the caller's to reset.
 	Counts Counts
+	// KeepLeftOut gives the outlet, as Retracted, also the results that HAVING or TOP leave out.
+	KeepLeftOut bool
 
-	options Options
-	ids     *dedup.Set // nil without DEDUP_BY
-	series  []*series  // smallest first
-	row     *row
-	encoder *output.Encoder
+	spec   *spec.Spec
+	outlet Outlet
+	ids    *dedup.Set // nil without DEDUP_BY
+	levels []*level   // smallest first
+	row    *row
+	// skipped counts the results that the outlet was not given, since the last pause for them.
+	skipped int
 
 	warnings      []string
 	idScratch     idScratch
@@ -74,32 +74,57 @@ type Query struct {
 	comingKey func(i int) (key []byte, timeMs int64)
 }
 
-// New returns a query without state.
-func New(o Options) (*Query, error) {
-	q := &Query{options: o, encoder: output.NewEncoder(o.Spec.Output)}
+// None returns a query that has no windows, for a stage that places no event.
+func None(job *spec.Spec) *Query { return &Query{spec: job} }
+
+// New returns a query without state. It can follow a log and be read at once, and needs an outlet for all else.
+func New(job *spec.Spec) (*Query, error) {
+	q := &Query{spec: job}
 	q.comingKey = func(i int) (key []byte, timeMs int64) {
 		key, _, timeMs = q.coming(i)
 		return key, timeMs
 	}
 	var err error
-	if q.row, err = newRow(o.Spec); err != nil {
+	if q.row, err = newRow(job); err != nil {
 		return nil, err
 	}
-	for _, size := range o.Spec.Sizes() {
-		s, err := newSeries(q, size)
+	for _, size := range job.Sizes() {
+		l, err := newLevel(q, size)
 		if err != nil {
 			return nil, err
 		}
-		q.series = append(q.series, s)
+		q.levels = append(q.levels, l)
 	}
-	if len(o.Spec.Event.DedupBy) > 0 {
-		c := dedup.Config{ForMs: o.Spec.Query.DedupForMs, LatenessMs: o.Spec.Windows.LatenessMs}
-		if o.Spec.Windows.Kind == windows.Session {
-			c.Sessions = q.series[0].engine.Sessions()
+	if len(job.Event.DedupBy) > 0 {
+		c := dedup.Config{ForMs: job.Query.DedupForMs, LatenessMs: job.Windows.LatenessMs}
+		if job.Windows.Kind == windows.Session {
+			c.Sessions = q.levels[0].engine.Sessions()
 		}
 		q.ids = dedup.New(c)
 	}
 	return q, nil
+}
+
+// Attach has the query give its results to an outlet from now on.
+func (q *Query) Attach(outlet Outlet) {
+	q.outlet = outlet
+	for _, l := range q.levels {
+		l.surveyedMs = watermark.None
+	}
+}
+
+// Spec returns the job that the query computes.
+func (q *Query) Spec() *spec.Spec { return q.spec }
+
+// mayGoOn reports whether a firing can do without a pause.
+func (q *Query) mayGoOn(amidTop bool) bool {
+	// A firing that writes little must pause too, or its caller would not come round for long.
+	const mostSkipped = 20_000
+	if q.skipped >= mostSkipped && !amidTop {
+		q.skipped = 0
+		return false
+	}
+	return !q.outlet.Full(amidTop)
 }
 
 // Add places an event. id is what DEDUP_BY compares, or nil. It must not be
@@ -113,8 +138,8 @@ func (q *Query) Add(e *windows.Event, id []byte) Fate {
 		return Duplicate
 	}
 	fate := q.place(e)
-	closesMs := q.series[0].engine.ClosesAtMs(e.Stamp.TimeMs)
-	endMs := closesMs - q.options.Spec.Windows.LatenessMs
+	closesMs := q.levels[0].engine.ClosesAtMs(e.Stamp.TimeMs)
+	endMs := closesMs - q.spec.Windows.LatenessMs
 	// An event that is late for its own partition alone may still come again by another.
 	if fate == Late && closesMs <= q.ids.WatermarkMs() {
 		endMs = watermark.None
@@ -128,11 +153,11 @@ func (q *Query) Add(e *windows.Event, id []byte) Fate {
 // place lets the smallest size judge an event. No larger window closes before
 // the smallest within it, so all sizes take the same events and add up.
 func (q *Query) place(e *windows.Event) Fate {
-	smallest := q.series[0]
+	smallest := q.levels[0]
 	placement := smallest.engine.Add(e, smallest.emit)
 	if placement != windows.Late {
-		for _, s := range q.series[1:] {
-			s.engine.Add(e, s.emit)
+		for _, l := range q.levels[1:] {
+			l.engine.Add(e, l.emit)
 		}
 	}
 	return Fate(placement)
@@ -147,15 +172,15 @@ func (q *Query) Prefetch(n int, event func(i int) (key, id []byte, timeMs int64)
 		})
 	}
 	q.coming = event
-	for _, s := range q.series {
-		s.engine.Prefetch(n, q.comingKey)
+	for _, l := range q.levels {
+		l.engine.Prefetch(n, q.comingKey)
 	}
 }
 
-// Owing reports whether Write paused the late results of an event. Advance goes on with them.
+// Owing reports whether the outlet paused the late results of an event. Advance goes on with them.
 func (q *Query) Owing() bool {
-	for _, s := range q.series {
-		if s.engine.Owing() {
+	for _, l := range q.levels {
+		if l.engine.Owing() {
 			return true
 		}
 	}
@@ -163,14 +188,14 @@ func (q *Query) Owing() bool {
 }
 
 // Advance fires and closes windows up to a watermark, and must hear of each rise.
-// If Write asked for a pause it returns false, and must be called again, also after a restore.
+// If the outlet asked for a pause it returns false, and must be called again, also after a restore.
 // newestMs is the time of the whole input's newest event; it matters only with watermark.End.
 func (q *Query) Advance(watermarkMs, newestMs int64) (done bool) {
 	if watermarkMs != watermark.End {
 		newestMs = watermark.End
 	}
-	for _, s := range q.series {
-		if !s.advance(watermarkMs, newestMs) {
+	for _, l := range q.levels {
+		if !l.advance(watermarkMs, newestMs) {
 			return false
 		}
 	}
@@ -180,10 +205,10 @@ func (q *Query) Advance(watermarkMs, newestMs int64) (done bool) {
 	return true
 }
 
-// FireEarly gives early results. It returns false if Write asked for a pause.
+// FireEarly gives early results. It returns false if the outlet asked for a pause.
 func (q *Query) FireEarly() (done bool) {
-	for _, s := range q.series {
-		if !s.engine.FireEarly(s.emit) {
+	for _, l := range q.levels {
+		if !l.engine.FireEarly(l.emit) {
 			return false
 		}
 	}
@@ -193,8 +218,8 @@ func (q *Query) FireEarly() (done bool) {
 // DueMs returns a watermark below which nothing fires.
 func (q *Query) DueMs() int64 {
 	dueMs := watermark.End
-	for _, s := range q.series {
-		dueMs = min(dueMs, s.dueMs(watermark.End))
+	for _, l := range q.levels {
+		dueMs = min(dueMs, l.dueMs(watermark.End))
 	}
 	return dueMs
 }
@@ -202,8 +227,8 @@ func (q *Query) DueMs() int64 {
 // OutputWatermarkMs returns a time that no on-time result to come precedes.
 func (q *Query) OutputWatermarkMs() int64 {
 	ms := watermark.End
-	for _, s := range q.series {
-		ms = min(ms, s.engine.OutputWatermarkMs())
+	for _, l := range q.levels {
+		ms = min(ms, l.engine.OutputWatermarkMs())
 	}
 	return ms
 }
@@ -211,21 +236,21 @@ func (q *Query) OutputWatermarkMs() int64 {
 // Empty returns the result of a key's window without events, for a query of one
 // size. It is valid until the next result.
 func (q *Query) Empty(key []byte, window windows.Span) *output.Result {
-	s := q.series[0]
-	s.empty.Key = key
-	s.empty.StartMs = window.StartMs
-	s.empty.EndMs = window.EndMs
-	q.row.load(&s.empty, s.name)
-	s.result = output.Result{Key: key, Span: window, Window: s.name, TimeMs: window.EndMs - 1, Columns: q.row}
-	return &s.result
+	l := q.levels[0]
+	l.empty.Key = key
+	l.empty.StartMs = window.StartMs
+	l.empty.EndMs = window.EndMs
+	q.row.load(&l.empty, l.name)
+	l.result = output.Result{Key: key, Span: window, Window: l.name, TimeMs: window.EndMs - 1, Columns: q.row}
+	return &l.result
 }
 
 // Upcoming returns at most n of the windows that fire next, earliest first.
 func (q *Query) Upcoming(n int) []windows.Span {
 	var spans []windows.Span
-	for _, s := range q.series {
-		upcoming := s.engine.Upcoming(n)
-		if empty, ok := s.nextEmpty(watermark.End); ok && !slices.Contains(upcoming, empty) {
+	for _, l := range q.levels {
+		upcoming := l.engine.Upcoming(n)
+		if empty, ok := l.nextEmpty(watermark.End); ok && !slices.Contains(upcoming, empty) {
 			upcoming = append(upcoming, empty)
 		}
 		spans = append(spans, upcoming...)
@@ -247,13 +272,13 @@ func (q *Query) Size() (size Size) {
 	if q.ids != nil {
 		size.IDs, size.Bytes = q.ids.Size()
 	}
-	for _, s := range q.series {
-		open, bytes := s.engine.Size()
+	for _, l := range q.levels {
+		open, bytes := l.engine.Size()
 		size.OpenWindows += open
 		size.Bytes += bytes
-		size.Bytes += s.stepBytes()
-		if s.roster != nil {
-			size.SilentKeys = max(size.SilentKeys, int64(s.roster.live))
+		size.Bytes += l.stepBytes()
+		if l.roster != nil {
+			size.SilentKeys = max(size.SilentKeys, int64(l.roster.live))
 		}
 	}
 	return size
@@ -261,10 +286,10 @@ func (q *Query) Size() (size Size) {
 
 // Fit says how much memory the query may hold. Caches are dropped, and built only within it.
 func (q *Query) Fit(roomBytes int64) {
-	share := (roomBytes - q.Size().Bytes) / int64(len(q.series))
-	for _, s := range q.series {
-		_, bytes := s.engine.Size()
-		s.engine.Fit(bytes + share)
+	share := (roomBytes - q.Size().Bytes) / int64(max(len(q.levels), 1))
+	for _, l := range q.levels {
+		_, bytes := l.engine.Size()
+		l.engine.Fit(bytes + share)
 	}
 }
 
@@ -288,56 +313,42 @@ func (q *Query) UnsavedBytes() (bytes int64) {
 	if q.ids != nil {
 		bytes = q.ids.UnsavedBytes()
 	}
-	for _, s := range q.series {
-		bytes += s.engine.UnsavedBytes()
-		if s.roster != nil {
-			bytes += s.roster.unsavedBytes()
+	for _, l := range q.levels {
+		bytes += l.engine.UnsavedBytes()
+		if l.roster != nil {
+			bytes += l.roster.unsavedBytes()
 		}
 	}
 	return bytes
 }
 
-// sections lists the parts of the state. Their names are stored.
-func (q *Query) sections() (sections []state.Section) {
-	for i, s := range q.series {
+// Sections lists the parts of the state. Their names are stored.
+func (q *Query) Sections() (sections []state.Section) {
+	for i, l := range q.levels {
 		suffix := ""
 		if i > 0 {
 			suffix = fmt.Sprint(" ", i+1)
 		}
-		sections = append(sections, state.Section{Name: state.Windows + suffix, Part: s.engine})
-		if s.roster != nil {
-			sections = append(sections, state.Section{Name: "roster" + suffix, Part: s.roster})
+		sections = append(sections, state.Section{Name: state.Windows + suffix, Part: l.engine})
+		if l.roster != nil {
+			sections = append(sections, state.Section{Name: "roster" + suffix, Part: l.roster})
 		}
 	}
 	if q.ids != nil {
-		sections = append(sections, state.Section{Name: "ids", Definition: q.options.Spec.Event.DedupBy.String(), Part: q.ids})
+		sections = append(sections, state.Section{Name: "ids", Definition: q.spec.Event.DedupBy.String(), Part: q.ids})
 	}
 	return sections
 }
 
-// Save writes what changed to a log on which Begin was called, and returns the checkpoint.
-func (q *Query) Save(log *state.Writer, inputs []state.Input) (checkpoint []byte) {
-	return log.Save(inputs, q.sections()...)
-}
-
-// Restore fills a new query from the records of its log.
-func (q *Query) Restore(log *state.Reader, records iter.Seq[state.Record]) error {
-	if err := log.Restore(records, q.sections()...); err != nil {
-		return err
+// WarnOfNewAggregates speaks up, after a restore, where a null would not show in a result but decide whether there is one.
+func (q *Query) WarnOfNewAggregates(c *state.Checkpoint) {
+	if q.Size().OpenWindows == 0 {
+		return
 	}
-	if q.Size().OpenWindows > 0 {
-		q.warnOfNewAggregates(log.Checkpoint())
-	}
-	return nil
-}
-
-// warnOfNewAggregates speaks up where a null would not show in a result, but decide whether there is one.
-func (q *Query) warnOfNewAggregates(c *state.Checkpoint) {
-	s := q.options.Spec
-	for _, i := range s.Query.Deciding {
+	for _, i := range q.spec.Query.Deciding {
 		if c.IsNew(i) {
 			q.warnings = append(q.warnings, fmt.Sprintf("%[1]sHAVING or %[1]sTOP depends on %s, which is new and so null in the windows "+
-				"that are already open; their results may be left out on that account", spec.Prefix, s.Columns[i]))
+				"that are already open; their results may be left out on that account. `tidemark rebuild` fills it in", spec.Prefix, q.spec.Columns[i]))
 		}
 	}
 }

@@ -355,10 +355,11 @@ func TestConnectTypesEveryMember(t *testing.T) {
 // steady returns a function that places an event of each key in the next window, and fires that.
 func steady(tb testing.TB, keys int, settings ...string) func() {
 	job := load(tb, append([]string{"WINDOW_SIZE=1s", "AGGREGATES=count, sum(v), max(v)"}, settings...)...)
-	q, err := query.New(query.Options{Spec: job, Write: func(output.Message, windows.Firing) bool { return true }})
+	q, err := query.New(job)
 	if err != nil {
 		tb.Fatal(err)
 	}
+	q.Attach(encoding{output.NewEncoder(job.Output)})
 	events := make([]windows.Event, keys)
 	for n := range events {
 		events[n] = windows.Event{Key: fmt.Append(nil, n), Values: slices.Repeat([]aggregate.Value{number(n * 7919 % keys)}, len(job.Columns))}
@@ -370,9 +371,16 @@ func steady(tb testing.TB, keys int, settings ...string) func() {
 			q.Add(&events[n], nil)
 		}
 		ms += second
-		q.Advance(ms, ms)
+		for !q.Advance(ms, ms) {
+		}
 	}
 }
+
+// encoding is an outlet that encodes results, and keeps none.
+type encoding struct{ *output.Encoder }
+
+func (e encoding) Put(r *output.Result) { e.Result(r) }
+func (e encoding) Full(bool) bool       { return false }
 
 var steps = []string{"HAVING=sum_v / count > 5 && k != 'x'", "TOP=3 by sum_v", "EMPTY_WINDOWS=1m", "AGGREGATES=count, sum(v) / max(v) * 100 as share"}
 

@@ -19,15 +19,15 @@ type ReadLimits struct {
 // It changes no state, and may be called while a firing is paused. The result is
 // nil unless the finding is Found or NoEvents, and is valid until the next call of any method.
 func (q *Query) Read(key []byte, atMs int64, size int, limits ReadLimits) (*output.Result, windows.Finding) {
-	s := q.series[size]
-	window, finding := s.engine.Read(key, atMs, limits.MergeBytes)
+	l := q.levels[size]
+	window, finding := l.engine.Read(key, atMs, limits.MergeBytes)
 	if finding != windows.Found && finding != windows.NoEvents {
 		return nil, finding
 	}
 	if window.Table.Weigh(window.Row).ShownBytes > limits.ShownBytes {
 		return nil, windows.TooLarge
 	}
-	q.row.load(&window, s.name)
+	q.row.load(&window, l.name)
 	span := windows.Span{StartMs: window.StartMs, EndMs: window.EndMs}
-	return &output.Result{Key: key, Span: span, Window: s.name, Columns: q.row}, finding
+	return &output.Result{Key: key, Span: span, Window: l.name, Columns: q.row}, finding
 }

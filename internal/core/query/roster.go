@@ -19,7 +19,7 @@ type roster struct {
 	forMs       int64
 	windowAfter func(ms int64) windows.Span
 
-	roll
+	keyList
 	// Windows that end up to doneMs are dealt with, and so are the first doneKeys of the one after.
 	doneMs   int64
 	next     windows.Span
@@ -28,18 +28,22 @@ type roster struct {
 	forgottenMs int64
 }
 
-// A roll only grows. It is replaced when half of its keys are forgotten.
-type roll struct {
-	number   int64 // tells a restore which entries are of a roll that was replaced
+// A keyList only grows. It is replaced when half of its keys are forgotten.
+type keyList struct {
+	number   int64 // tells a restore which entries are of a keyList that was replaced
 	keys     keyset.Set
 	lastMs   keyset.Paged[int64]
 	ledger   ledger.Ledger
 	live     int // keys that are not forgotten
 	keyBytes int64
+	// greatestMs is the greatest of lastMs.
+	greatestMs int64
 }
 
+func newKeyList(number int64) keyList { return keyList{number: number, greatestMs: watermark.None} }
+
 func newRoster(forMs int64, windowAfter func(int64) windows.Span) *roster {
-	return &roster{forMs: forMs, windowAfter: windowAfter, doneMs: watermark.None, forgottenMs: watermark.None}
+	return &roster{forMs: forMs, windowAfter: windowAfter, keyList: newKeyList(0), doneMs: watermark.None, forgottenMs: watermark.None}
 }
 
 // note records that a key has events in a window that has fired or is firing.
@@ -52,13 +56,20 @@ func (r *roster) note(key []byte, endMs int64) {
 		r.lastMs.Append(watermark.None)
 		r.keyBytes += int64(len(key))
 	}
-	if lastMs := r.lastMs.At(id); endMs > *lastMs {
-		if *lastMs <= r.forgottenMs {
-			r.live++
-		}
-		*lastMs = endMs
+	if endMs > *r.lastMs.At(id) {
+		r.setLast(id, endMs)
 		r.ledger.Change(id)
 	}
+}
+
+// setLast takes an end that is not before the one that the key had.
+func (r *roster) setLast(id uint32, endMs int64) {
+	lastMs := r.lastMs.At(id)
+	if *lastMs <= r.forgottenMs && endMs > r.forgottenMs {
+		r.live++
+	}
+	*lastMs = endMs
+	r.greatestMs = max(r.greatestMs, endMs)
 }
 
 // due returns the next window that may be empty for some key.
@@ -87,14 +98,15 @@ func (r *roster) pass(ms int64) {
 	if 2*r.live >= r.keys.Len() {
 		return
 	}
-	old := r.roll
-	r.roll = roll{number: old.number + 1}
+	old := r.keyList
+	r.keyList = newKeyList(old.number + 1)
 	for id := range uint32(old.keys.Len()) {
 		r.note(old.keys.Key(id), *old.lastMs.At(id))
 	}
 }
 
 func (r *roster) resume(doneMs int64, doneKeys int, forgottenMs int64) {
+	forgottenBeforeMs := r.forgottenMs
 	r.doneMs = doneMs
 	r.doneKeys = doneKeys
 	r.forgottenMs = forgottenMs
@@ -105,6 +117,9 @@ func (r *roster) resume(doneMs int64, doneKeys int, forgottenMs int64) {
 	default:
 		r.next = r.windowAfter(doneMs)
 		r.forgottenMs = max(forgottenMs, min(r.next.EndMs-r.forMs-1, doneMs))
+	}
+	if r.forgottenMs == forgottenBeforeMs {
+		return
 	}
 	r.live = 0
 	for id := range uint32(r.keys.Len()) {
@@ -125,12 +140,12 @@ func (r *roster) unsavedBytes() int64 {
 	return int64(r.ledger.Unsaved()) * (besideKey + r.keyBytes/int64(max(r.keys.Len(), 1)))
 }
 
-// rollEntry is the one kind of entry. An item is a sized key and the end of its last window.
-const rollEntry = 1
+// keyListEntry is the one kind of entry. An item is a sized key and the end of its last window.
+const keyListEntry = 1
 
 func (r *roster) Save(log windows.Log) windows.Saved {
 	if saver := (ledger.Saver{Log: log}); saver.Wants(r.ledger.Stored, int64(r.ledger.Unsaved())) {
-		header := ledger.Header{Kind: rollEntry, A: r.number}
+		header := ledger.Header{Kind: keyListEntry, A: r.number}
 		saver.Save(&r.ledger, header, r.keys.Len(), func(b []byte, id uint32, _ ledger.Part) ([]byte, bool) {
 			return binary.AppendVarint(wire.AppendSized(b, r.keys.Key(id)), *r.lastMs.At(id)), false
 		})
@@ -142,33 +157,37 @@ func (r *roster) Save(log windows.Log) windows.Saved {
 
 var errRoster = errors.New("the list of keys is not whole")
 
-func (r *roster) Restore(p windows.Progress, entries iter.Seq[windows.Entry]) error {
-	anyLive := false
-	for entry := range entries {
-		stored := ledger.Read(entry.Data, entry.Chunk)
-		if stored.A != r.number {
-			r.roll = roll{number: stored.A}
-		}
-		if stored.Kind != rollEntry || !stored.Items(&r.ledger, func(id uint32) {
-			r.keys.Restore(id, stored.Sized())
-			r.lastMs.GrowTo(int(id) + 1)
-			lastMs := stored.Varint()
-			*r.lastMs.At(id) = lastMs
-			anyLive = anyLive || lastMs > p.ClosedMs
-		}) {
-			return errRoster
-		}
+func (r *roster) Apply(entry windows.Entry) error {
+	stored := ledger.Read(entry.Data, entry.Chunk)
+	if stored.A != r.number {
+		r.keyList = newKeyList(stored.A)
 	}
-	if !anyLive {
-		r.roll = roll{number: r.number + 1} // Those may be the remains of a roll that an empty one replaced.
+	sound := stored.Kind == keyListEntry && stored.Items(&r.ledger, func(id uint32) {
+		key := stored.Sized()
+		r.keys.Restore(id, key)
+		for r.lastMs.Len() <= int(id) {
+			r.lastMs.Append(watermark.None)
+		}
+		if *r.lastMs.At(id) == watermark.None {
+			r.keyBytes += int64(len(key))
+		}
+		r.setLast(id, stored.Varint())
+	})
+	if !sound {
+		return errRoster
+	}
+	return nil
+}
+
+func (r *roster) Settle(p windows.Progress) error {
+	if r.keys.Len() > 0 && r.greatestMs <= p.ClosedMs {
+		// An empty list has replaced this one, of which only a part may be left in the log.
+		r.keyList = newKeyList(r.number + 1)
 	}
 	if !r.keys.Restored() {
 		return errRoster
 	}
 	r.ledger.Restored()
-	for id := range uint32(r.keys.Len()) {
-		r.keyBytes += int64(len(r.keys.Key(id)))
-	}
 	r.resume(p.FiredMs, p.FiredKeys, p.ClosedMs)
 	return nil
 }

@@ -80,12 +80,12 @@ func (w *world) write(m output.Message) {
 // runLive gives the input to the real pipeline, as STOP_AT=end would.
 func (w *world) runLive(job *spec.Spec) {
 	w.t.Helper()
-	p, err := pipeline.New(pipeline.Options{Spec: job, Write: func(o pipeline.Output) bool {
+	write := func(o pipeline.Output) {
 		if o.Stream == pipeline.Results {
 			w.write(o.Message)
 		}
-		return true
-	}})
+	}
+	p, err := pipeline.New(pipeline.Options{Spec: job, Spill: write})
 	if err != nil {
 		w.t.Fatal(err)
 	}
@@ -100,13 +100,15 @@ func (w *world) runLive(job *spec.Spec) {
 		if err := p.TakeOne(int(r.Partition), r, nowMs); err != nil {
 			w.t.Fatal(err)
 		}
-		p.Advance()
+		p.FireAll(write)
 		if job.EarlyInterval > 0 && i%40 == 0 {
-			p.FireEarly()
+			for !p.Query.FireEarly() {
+				p.Outbox.Drain(write)
+			}
 		}
 	}
 	p.Tracker().Resume(watermark.End)
-	p.Advance()
+	p.FireAll(write)
 }
 
 func logOf(records []event.Record, partitions int32, read *int) Log {

@@ -65,9 +65,11 @@ func newPass(r *Run, of part) (*pass, error) {
 			inspect = func(result *output.Result) bool { return p.compare(i, result) }
 		}
 		var err error
-		if s.Query, err = query.New(query.Options{Spec: &job, Inspect: inspect}); err != nil {
+		if s.Query, err = query.New(&job); err != nil {
 			return nil, err
 		}
+		s.KeepLeftOut = true
+		s.Attach(&inspector{inspect: inspect})
 		p.series = append(p.series, s)
 	}
 	return p, nil
@@ -261,10 +263,12 @@ func (p *pass) correct() error {
 			s.Fit(s.Size().Bytes + limit - p.bytes())
 		}
 		// Only the end of the input keeps empty windows from running past its newest event.
+		toMs, newestMs := p.toMs, watermark.End
 		if r.shape.sessions || r.newestMs() < p.toMs {
-			s.Advance(watermark.End, r.newestMs())
-		} else {
-			s.Advance(p.toMs, watermark.End)
+			toMs, newestMs = watermark.End, r.newestMs()
+		}
+		for done := false; !done && p.err == nil; {
+			done = s.Advance(toMs, newestMs)
 		}
 		if p.err != nil {
 			return p.err
@@ -275,3 +279,12 @@ func (p *pass) correct() error {
 	}
 	return p.removeRest()
 }
+
+// An inspector is the outlet of a pass. It is full once inspect has failed.
+type inspector struct {
+	inspect func(*output.Result) (more bool)
+	failed  bool
+}
+
+func (i *inspector) Put(r *output.Result) { i.failed = i.failed || !i.inspect(r) }
+func (i *inspector) Full(bool) bool       { return i.failed }

@@ -124,7 +124,7 @@ func New(o Options) (*Run, error) {
 func newSource(job *spec.Spec, live Live) (*pipeline.Source, error) {
 	quiet := *job
 	quiet.InvalidTopic = ""
-	source, err := pipeline.NewSource(pipeline.Options{Spec: &quiet, Write: func(pipeline.Output) bool { return true }})
+	source, err := pipeline.NewSource(pipeline.Options{Spec: &quiet, Spill: func(pipeline.Output) {}})
 	if err != nil {
 		return nil, err
 	}

@@ -56,6 +56,8 @@ type Spec struct {
 	MaxStateBytes      int64
 	Shards             int
 	KeysArePartitioned bool
+	// Standbys is how many replicas besides its owner keep a copy of each shard, and is assign.All for all.
+	Standbys int
 	// HTTPAddr is empty for off.
 	HTTPAddr string
 	Pprof    bool

@@ -1,12 +1,15 @@
 package stage
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"time"
 
 	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/internal/core/pipeline"
+	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/state"
 )
 
@@ -60,36 +63,98 @@ type input struct {
 	proofs
 }
 
-// AddInput adds a partition, which gets the next number. It is read from
-// in.Offset up to stop, and in.Watermark is nil unless it was restored.
-func (s *Stage) AddInput(in state.Input, stop int64) error {
-	i := s.pipeline.AddInput(in.Topic, in.Partition)
-	if in.Watermark != nil {
-		if err := s.pipeline.RestoreInput(i, in, s.restored); err != nil {
+// openInput adds a partition, which gets the next number. in.Watermark is nil unless it was restored.
+func (r *run) openInput(in state.Input) error {
+	s := r.stage
+	id := s.topics[in.Topic].ID
+	if isRecreated := in.TopicID != id && in.TopicID != [16]byte{}; isRecreated {
+		if err := r.acceptLoss(fmt.Sprintf("the topic %s was deleted and created again, so what it held beyond the saved offsets is lost", in.Topic)); err != nil {
 			return err
+		}
+		in.Offset = 0
+		in.Epoch = -1
+		in.StopOffset = -1
+	}
+	in.TopicID = id
+	i := r.pipeline.AddInput(in.Topic, in.Partition)
+	if in.Watermark != nil {
+		if err := r.pipeline.RestoreInput(i, in, s.checkpoint); err != nil {
+			return ExplainState(err, s.StateTopic(), s.options.Shard)
 		}
 	}
 	in.Watermark = nil
-	s.inputs = append(s.inputs, &input{Input: in, at: InputFacts{Offset: in.Offset, Epoch: in.Epoch}, stop: stop, readAt: s.now})
+	stop := r.source.stopOf(in)
+	r.inputs = append(r.inputs, &input{Input: in, at: InputFacts{Offset: in.Offset, Epoch: in.Epoch}, stop: stop, readAt: r.now})
+	r.opened = append(r.opened, Opening{in, stop})
 	return nil
 }
 
-// Lost says that an input goes on from another offset, so what its leader last said is void.
-func (s *Stage) Lost(i int) { s.inputs[i].proofs = proofs{} }
-
-// Fail ends the stage with an error, once what it has taken is committed: that
-// is sound, and an open transaction would block readers.
-func (s *Stage) Fail(err error) {
-	if s.failure == nil {
-		s.failure = err
+// learnTopics takes up new partitions, and starts over if a topic was replaced.
+func (r *run) learnTopics(topics Topics) {
+	s := r.stage
+	for name, now := range topics {
+		before := s.topics[name]
+		// Each partition of the results gets watermarks.
+		resultsGrew := name == r.spec.ResultsTopic && now.Partitions > before.Partitions
+		if now.ID != before.ID || resultsGrew {
+			r.fail(fmt.Errorf("the topic %s has changed", name))
+			return
+		}
+	}
+	if err := s.keepsPromise(s.promisedPartitions(), topics); err != nil {
+		r.fail(err)
+		return
+	}
+	assigned := s.assigned(topics)
+	if r.spec.StopAt != spec.Never || len(assigned) <= len(r.inputs) {
+		return
+	}
+	reading := make(map[Partition]bool, len(r.inputs))
+	for _, in := range r.inputs {
+		reading[Partition{Topic: in.Topic, Partition: in.Partition}] = true
+	}
+	for _, at := range assigned {
+		if !reading[at] {
+			r.fail(r.openInput(state.Input{Topic: at.Topic, Partition: at.Partition, Epoch: -1, StopOffset: -1}))
+		}
 	}
 }
 
-func (s *Stage) learnPositions(facts []InputFacts, unblocked bool) {
+// Lose says that an input no longer has its next offset, and reports whether it is to be read on from where it can be.
+func (s *Stage) Lose(i int, what string) (goesOn bool) {
+	r := s.run
+	if err := r.acceptLoss(what); err != nil {
+		r.fail(err)
+		return false
+	}
+	// What its leader last said is void.
+	r.inputs[i].proofs = proofs{}
+	return true
+}
+
+// acceptLoss refuses lost input, unless the user has accepted that.
+func (r *run) acceptLoss(what string) error {
+	if !r.spec.AcceptLostInput {
+		return Refusef("%s. To go on without it, set TIDEMARK_ACCEPT_LOST_INPUT=true; or %s", what, StartAfresh)
+	}
+	r.stage.warnings = append(r.stage.warnings, what+"; going on, as TIDEMARK_ACCEPT_LOST_INPUT is set")
+	return nil
+}
+
+// Unreadable says that the next batch of an input cannot be read, however often it is tried.
+func (s *Stage) Unreadable(what string) {
+	s.run.fail(Refusef("%s. To pass it, delete the records up to there and set TIDEMARK_ACCEPT_LOST_INPUT=true", what))
+}
+
+// fail ends the run with an error, if it is one, once what has been taken is
+// committed. That is sound, and an open transaction would block readers.
+func (r *run) fail(err error) { r.failure = cmp.Or(r.failure, err) }
+
+func (r *run) learnPositions(facts []InputFacts, unblocked bool) {
 	for i, at := range facts {
-		in := s.inputs[i]
+		in := r.inputs[i]
 		if at.Offset != in.at.Offset {
-			s.noteMove(in, at.Offset)
+			r.noteMove(in, at.Offset)
 		}
 		in.at = at
 		if unblocked {
@@ -99,22 +164,18 @@ func (s *Stage) learnPositions(facts []InputFacts, unblocked bool) {
 }
 
 // mayRead reports whether any record may be taken now.
-func (s *Stage) mayRead() bool { return !s.memory.over && !s.full() && s.failure == nil }
+func (r *run) mayRead() bool { return !r.memory.over && !r.full() && r.failure == nil }
 
-// aligns reports whether an input should wait for slower ones.
-func (s *Stage) aligns(i int) bool {
-	return s.tracker.Paused(i, s.memory.near) && (s.memory.near || !s.inputs[i].at.CostlyToPause) && !s.heldBySpentRouter()
-}
-
-func (s *Stage) planReads() {
-	p, records := &s.plan, 0
-	waits := s.memory.over || s.backlogged()
-	for n := range s.inputs {
-		i := (s.turn + n) % len(s.inputs)
-		in := s.inputs[i]
-		paused := waits || in.finished && !s.readsParcels || s.now.Elapsed < in.retryAt || s.aligns(i)
+func (r *run) planReads() {
+	p := r.plan
+	records := 0
+	waits := r.memory.over || r.target.askedToWait()
+	for n := range r.inputs {
+		i := (r.turn + n) % len(r.inputs)
+		in := r.inputs[i]
+		paused := waits || in.at.Offset >= in.stop || r.now.Elapsed < in.retryAt || r.aligns(i)
 		if paused && !in.paused {
-			in.pausedAt = s.now.Elapsed
+			in.pausedAt = r.now.Elapsed
 		}
 		in.paused = paused
 		if paused {
@@ -124,14 +185,14 @@ func (s *Stage) planReads() {
 			in.parked = false
 			p.Resume = append(p.Resume, i)
 		}
-		if in.at.Waiting && records < max(roundRecords, roundRecordsAnInput*len(s.inputs)) {
+		if in.at.Waiting && records < max(roundRecords, roundRecordsAnInput*len(r.inputs)) {
 			run := min(max(2*in.taken, shortestRun), longestRun)
 			p.Reads = append(p.Reads, Read{i, run})
 			records += run
 		}
 	}
-	for i, in := range s.inputs {
-		if in.paused && !in.parked && (len(p.Reads) == 0 || s.now.Elapsed-in.pausedAt > parkAfter) {
+	for i, in := range r.inputs {
+		if in.paused && !in.parked && (len(p.Reads) == 0 || r.now.Elapsed-in.pausedAt > parkAfter) {
 			in.parked, p.Park = true, append(p.Park, i)
 		}
 	}
@@ -140,41 +201,67 @@ func (s *Stage) planReads() {
 var errFinished = Refusal("this application is finished: a run with TIDEMARK_STOP_AT=end has fired every window, " +
 	"so it takes no more input. To read the input again, " + StartAfresh)
 
+// aligns reports whether an input should wait for slower ones.
+func (r *run) aligns(i int) bool {
+	worthPausing := r.memory.near || !r.inputs[i].at.CostlyToPause
+	return r.tracker.Paused(i, r.memory.near) && worthPausing && r.source.mayAlign()
+}
+
 // Take takes as many records of a batch as may be taken now, and returns their
-// number. A run may come in several batches. An error ends the stage at once.
-func (s *Stage) Take(i int, b *event.Batch) (taken int, err error) {
-	in := s.inputs[i]
+// number. A run may come in several batches. The outbox must be drained after it.
+func (s *Stage) Take(i int, b *event.Batch) (taken int) {
+	if s.Interrupted() {
+		return 0
+	}
+	taken, err := s.run.take(i, b)
+	if err != nil {
+		s.Failed(err)
+	}
+	return taken
+}
+
+func (r *run) take(i int, b *event.Batch) (taken int, err error) {
+	in := r.inputs[i]
 	readable := func() bool {
-		return s.mayRead() && !s.aligns(i) && (taken == len(b.Records) || s.readsParcels || b.Records[taken].Offset < in.stop)
+		return r.mayRead() && !r.aligns(i) && (taken == len(b.Records) || b.Records[taken].Offset < in.stop)
 	}
-	if !readable() || s.pipeline.Firing() {
+	if !readable() {
 		return 0, nil
 	}
-	if s.log.Checkpoint.FinishedAtMs != 0 {
-		s.Fail(errFinished)
+	if r.log.Checkpoint.FinishedAtMs != 0 {
+		r.fail(errFinished)
 		return 0, nil
 	}
-	if s.turn != i+1 || in.readAt != s.now {
-		s.turn, in.taken = i+1, 0
+	if r.turn != i+1 || in.readAt != r.now {
+		r.turn = i + 1
+		in.taken = 0
 	}
-	_, err = s.pipeline.Take(i, b, func(weight int) bool {
+	_, err = r.pipeline.Take(i, b, func(weight int) bool {
 		taken++
-		if s.memory.untilMeasure -= weight; s.memory.untilMeasure <= 0 {
-			s.measure()
+		r.memory.untilMeasure -= weight
+		if r.memory.untilMeasure <= 0 {
+			r.measure()
 		}
 		return readable()
 	})
-	in.taken, in.blocked = in.taken+taken, err
+	in.taken += taken
+	in.blocked = err
 	if taken > 0 {
-		in.readAt = s.now
+		in.readAt = r.now
 	}
 	if errors.Is(err, pipeline.ErrParcel) {
 		return taken, Refusef("%s: %v. Run the release that wrote it, or %s", in.Topic, err, StartAfresh)
-	} else if err != nil {
-		in.retryAt = s.now.Elapsed + retryBlocked
+	}
+	if err != nil {
+		in.retryAt = r.now.Elapsed + retryBlocked
 	}
 	return taken, nil
 }
 
 // Interrupted reports whether the rest of the plan's reads would be in vain.
-func (s *Stage) Interrupted() bool { return !s.mayRead() || s.pipeline.Firing() }
+func (s *Stage) Interrupted() bool {
+	// Writes may block, so a round that has written much ends, and the next step looks at the clock.
+	const roundBytes = 1 << 20
+	r := s.run
+	return r == nil || !r.mayRead() || r.pipeline.Firing() || r.open.bytes-r.open.bytesAtStep >= roundBytes
+}

@@ -1,8 +1,8 @@
 package stage
 
 import (
+	"cmp"
 	"math"
-	"slices"
 
 	"github.com/tidemark-stream/tidemark/internal/core/query"
 )
@@ -25,24 +25,17 @@ type memory struct {
 	untilMeasure int
 }
 
-// Size returns how much state the stage held when it was last measured.
-func (s *Stage) Size() query.Size { return s.memory.size }
-
-func (s *Stage) measure() {
-	m := &s.memory
-	limit := s.options.StateLimitBytes
-	if limit == 0 || s.routes() {
-		limit = math.MaxInt64
-	}
-	near := limit / 5 * 4
-	m.size = s.pipeline.Size(max(near-m.otherBytes, 0))
+func (r *run) measure() {
+	m := &r.memory
+	q := r.pipeline.Query
+	limit := cmp.Or(r.target.stateLimit(), math.MaxInt64)
+	near := nearLimit(limit)
+	q.Fit(max(near-m.otherBytes, 0))
+	m.size = q.Size()
 	total := m.size.Bytes + m.otherBytes
-	m.near, m.over = total > near, total > limit
-	if s.routes() {
-		m.near = slices.ContainsFunc(s.posts.Windows, func(p Post) bool { return p.NearLimit })
-	}
-
-	s.open.unsavedBytes = max(s.pipeline.UnsavedBytes()-s.last.unsavedBytes, 0)
-	roomBytes := min(near-total, s.pace.bytes-s.open.bytes-s.open.unsavedBytes)
+	m.near = total > near || r.target.askedToAlign()
+	m.over = total > limit
+	r.open.unsavedBytes = max(q.UnsavedBytes()-r.last.unsavedBytes, 0)
+	roomBytes := min(near-total, r.pace.bytes-r.open.bytes-r.open.unsavedBytes)
 	m.untilMeasure = int(min(max(roomBytes/growthBytes, closestMeasure), rarestMeasure))
 }

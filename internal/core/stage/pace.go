@@ -35,10 +35,10 @@ func (p *pace) committed(bytes int64, took time.Duration) {
 	}
 }
 
-// RetryBytes returns the TransactionBytes for the stage that follows this one after an error.
-func (s *Stage) RetryBytes() int64 {
-	if s.open.bytes < leastTransactionBytes {
-		return s.pace.bytes // whatever failed, it was not for its size
+// retryBytes returns the pace with which the next run begins after an error.
+func (r *run) retryBytes() int64 {
+	if r.open.bytes < leastTransactionBytes {
+		return r.pace.bytes // whatever failed, it was not for its size
 	}
-	return max(min(s.pace.bytes, s.open.bytes)/4, leastTransactionBytes)
+	return max(min(r.pace.bytes, r.open.bytes)/4, leastTransactionBytes)
 }

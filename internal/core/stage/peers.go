@@ -1,7 +1,6 @@
 package stage
 
 import (
-	"github.com/tidemark-stream/tidemark/internal/core/status"
 	"github.com/tidemark-stream/tidemark/watermark"
 )
 
@@ -45,61 +44,16 @@ func Reached(posts []Post) int64 {
 	return reached
 }
 
-// Post returns what the stage has to tell.
+// hasRead reports whether the stage has read all that it will in this bounded run.
+func (p Post) hasRead() bool { return p.Fresh && p.Read != 0 }
+
+// Post returns what a running stage has to tell.
 func (s *Stage) Post() Post {
-	post := Post{Progress: s.tracker.Progress(), Read: s.bounded.read, Reached: s.bounded.reached}
-	post.NearLimit = s.readsParcels && s.memory.near
-	if s.bounded.read != 0 {
-		post.NewestMs = s.pipeline.NewestMs()
+	r := s.run
+	post := Post{Progress: r.tracker.Progress(), Read: r.bounded.read, Reached: r.bounded.reached}
+	if r.bounded.read != 0 {
+		post.NewestMs = r.pipeline.NewestMs()
 	}
-	// Waiting cannot go round in a circle: a router's parcels lie unread only
-	// while the stage is stopped, or awaits a router with a lesser watermark and more to read.
-	const backlogParcels = 4096
-	for router := 0; s.readsParcels && router < len(s.inputs); router++ {
-		if in := s.inputs[router]; s.memory.over || in.latest.offset-in.at.Offset > int64(backlogParcels/len(s.inputs)) {
-			post.Backlogged |= 1 << router
-		}
-	}
+	r.source.addToPost(&post)
 	return post
-}
-
-func (s *Stage) routes() bool { return s.options.Kind == status.Router }
-
-// backlogged reports whether this router should wait, so that the repartition topic stays bounded.
-func (s *Stage) backlogged() bool {
-	for i := 0; s.routes() && i < len(s.posts.Windows); i++ {
-		if s.posts.Windows[i].Backlogged&(1<<s.options.Shard) != 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// peers yields the posts of the other stages that read the input.
-func (s *Stage) peers(yield func(Post) bool) {
-	posts := s.posts.Windows
-	if s.routes() {
-		posts = s.posts.Routers
-	}
-	for shard := range s.spec.Shards {
-		post := Post{Progress: watermark.Progress{SlowestMs: watermark.None, LeaderMs: watermark.None}}
-		if shard < len(posts) {
-			post = posts[shard]
-		}
-		if shard != s.options.Shard && !yield(post) {
-			return
-		}
-	}
-}
-
-// followPeers lets this stage's idle partitions follow those of the other shards.
-func (s *Stage) followPeers() {
-	if s.spec.Shards == 1 || s.readsParcels {
-		return
-	}
-	all := watermark.Progress{SlowestMs: watermark.End, LeaderMs: watermark.None, Complete: true}
-	for post := range s.peers {
-		all = all.Merge(post.Progress)
-	}
-	s.tracker.SetPeers(all)
 }

@@ -48,51 +48,44 @@ type proofs struct {
 	known             knownWork
 }
 
-func (s *Stage) probeTime() (at time.Duration, due bool) {
-	p, interval := &s.prober, longestProbeInterval
-	if timeout := s.spec.Watermark.IdleTimeout; timeout > 0 {
+func (r *run) probeTime() (at time.Duration, due bool) {
+	p, interval := &r.prober, longestProbeInterval
+	if timeout := r.spec.Watermark.IdleTimeout; timeout > 0 {
 		interval = min(max(timeout/8, shortestProbeInterval), interval)
 	}
 	if p.urgent || p.asked.askedAt == (Time{}) {
 		interval = 0
-	} else if dueMs := s.pipeline.DueMs(); !s.readsParcels && !p.anyStalled && p.releasedMs < dueMs && dueMs <= s.tracker.Releasable() {
+	} else if r.source.awaitsProbe() {
 		interval = eagerProbeInterval
 	}
 	return p.asked.askedAt.Elapsed + interval, !p.asking
 }
 
-func (s *Stage) planProbe() {
-	if at, due := s.probeTime(); !due || s.now.Elapsed < at {
+func (r *run) planProbe() {
+	if at, due := r.probeTime(); !due || r.now.Elapsed < at {
 		return
 	}
-	p := &s.prober
-	s.plan.Probe = true
+	p := &r.prober
+	r.plan.Probe = true
 	p.asking = true
 	p.urgent = false
-	p.asked = proof{askedAt: s.now}
-	if !s.readsParcels {
-		p.asked.probe, p.releasedMs = s.takeProbe(), s.tracker.Releasable()
-	}
+	p.asked = proof{probe: r.source.beginProbe(), askedAt: r.now}
 }
 
-func (s *Stage) takeProbe() watermark.Probe {
-	return s.tracker.Probe(s.now.Elapsed.Milliseconds(), s.now.WallMs)
-}
-
-func (s *Stage) learnEnds(ends []End) {
-	s.prober.asking = false
+func (r *run) learnEnds(ends []End) {
+	r.prober.asking = false
 	allNamed := true
 	for i, end := range ends {
-		in := s.inputs[i]
+		in := r.inputs[i]
 		in.trouble = end.Trouble
 		if end.Trouble != "" {
 			in.awaiting, allNamed = false, false
-			s.stall(i)
+			r.stall(i)
 			continue
 		}
-		in.latest = s.prober.asked
+		in.latest = r.prober.asked
 		in.latest.offset = end.Offset
-		s.tracker.Named(i, in.latest.probe, end.Offset)
+		r.tracker.Named(i, in.latest.probe, end.Offset)
 		if end.Offset > in.Offset {
 			in.known.add(min(end.Offset, in.stop), in.latest.askedAt.WallMs)
 		}
@@ -101,38 +94,36 @@ func (s *Stage) learnEnds(ends []End) {
 		}
 	}
 	if allNamed {
-		s.learnStops()
+		r.source.learnEnds()
 	}
 }
 
-func (s *Stage) checkProofs() {
-	s.prober.anyStalled = false
-	for i, in := range s.inputs {
+func (r *run) checkProofs() {
+	r.prober.anyStalled = false
+	for i, in := range r.inputs {
 		switch {
 		case !in.awaiting:
 		// What an idle partition gains after a bounded run has finished it is for the next run.
-		case in.at.Offset >= in.latest.offset, in.finished && s.tracker.Input(i).Idle:
-			s.prove(i, in.latest)
+		case in.at.Offset >= in.latest.offset, in.finished && r.tracker.Input(i).Idle:
+			r.prove(i, in.latest)
 		case in.at.Offset >= in.awaited.offset:
-			s.prove(i, in.awaited)
-		case !in.stalled && s.now.Elapsed-in.awaited.askedAt.Elapsed > stallAfter:
-			s.stall(i)
+			r.prove(i, in.awaited)
+		case !in.stalled && r.now.Elapsed-in.awaited.askedAt.Elapsed > stallAfter:
+			r.stall(i)
 		}
-		s.prober.anyStalled = s.prober.anyStalled || in.stalled
+		r.prober.anyStalled = r.prober.anyStalled || in.stalled
 	}
 }
 
-func (s *Stage) prove(i int, by proof) {
-	in := s.inputs[i]
+func (r *run) prove(i int, by proof) {
+	in := r.inputs[i]
 	in.awaiting, in.stalled = false, false
-	if !s.readsParcels {
-		s.tracker.ReadTo(i, by.probe, in.at.Offset)
-	}
+	r.source.readTo(i, by.probe)
 }
 
-func (s *Stage) stall(i int) {
-	s.inputs[i].stalled = true
-	s.tracker.Stalled(i)
+func (r *run) stall(i int) {
+	r.inputs[i].stalled = true
+	r.tracker.Stalled(i)
 }
 
 // knownWork lists ends that are not committed yet, and when each first became known.

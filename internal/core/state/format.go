@@ -13,6 +13,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"reflect"
+	"slices"
 	"strconv"
 )
 
@@ -112,8 +114,11 @@ type Checkpoint struct {
 	HeldUntilMs int64 `json:"held_until_ms,omitempty"`
 	// Rebuilds counts the times that a rebuild has replaced the state.
 	Rebuilds int `json:"rebuilds,omitempty"`
-	// Replaced holds the Job that the last rebuild replaced. Replicas with those settings stand by.
+	// Replaced holds the settings that the last rebuild changed, as they were before. Replicas that still have them all stand by.
 	Replaced map[string]string `json:"replaced,omitempty"`
+
+	// Format is the one that the checkpoint was read in.
+	Format int `json:"-"`
 }
 
 // RespectsHolds is the least Writer of a replica that waits while a rebuild holds its stage.
@@ -159,6 +164,16 @@ func (c *Checkpoint) SetColumns(definitions []string) {
 // IsNew reports whether the last SetColumns added a column.
 func (c *Checkpoint) IsNew(column int) bool { return c.Columns[column].ID >= c.firstNewColumn }
 
+// hasShapeOf reports whether sections that were filled up to an earlier checkpoint can go on to this one.
+func (c *Checkpoint) hasShapeOf(earlier *Checkpoint) bool {
+	sameColumn := func(a, b Column) bool { return a.ID == b.ID && reflect.DeepEqual(a.Kept, b.Kept) }
+	sameSection := func(a, b StoredSection) bool { return a.ID == b.ID }
+	// Some entries of format 1 can be read only once all are there.
+	sameFormat := c.Format == earlier.Format && (c.Format > 1 || c.NextChunk == earlier.NextChunk)
+	return sameFormat && c.Rebuilds == earlier.Rebuilds && slices.EqualFunc(c.Columns, earlier.Columns, sameColumn) &&
+		slices.EqualFunc(c.Sections, earlier.Sections, sameSection)
+}
+
 // Encode returns the value of the checkpoint's record.
 func (c *Checkpoint) Encode() []byte {
 	text, _ := json.Marshal(c) // strings and integers cannot fail
@@ -179,7 +194,8 @@ func DecodeCheckpoint(value []byte) (*Checkpoint, error) {
 		return nil, damaged("the checkpoint cannot be read: %v", err)
 	}
 	c := stored.Checkpoint
-	if value[len(magic)] == 1 {
+	c.Format = int(value[len(magic)])
+	if c.Format == 1 {
 		c.Sections = []StoredSection{{ID: format1WindowsID, Name: Windows, progress: stored.progress}}
 	}
 	if c.FirstChunk == 0 || c.FirstChunk >= c.NextChunk {

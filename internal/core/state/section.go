@@ -1,16 +1,14 @@
 package state
 
 import (
-	"iter"
-
 	"github.com/tidemark-stream/tidemark/windows"
 )
 
-// A Part is state that saves itself as entries. A windows.Operator is one, and
-// says what the methods must do. Restore must range over the entries.
+// A Part is state that saves itself as entries. A windows.Engine is one, and says what the methods must do.
 type Part interface {
 	Save(windows.Log) windows.Saved
-	Restore(windows.Progress, iter.Seq[windows.Entry]) error
+	Apply(windows.Entry) error
+	Settle(windows.Progress) error
 }
 
 // A Section is a part under its name. Sections share the chunks of one log, and

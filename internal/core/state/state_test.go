@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"iter"
 	"math"
 	"reflect"
 	"slices"
@@ -43,16 +42,19 @@ func (n *notes) Save(log windows.Log) windows.Saved {
 	return saved
 }
 
-func (n *notes) Restore(p windows.Progress, entries iter.Seq[windows.Entry]) error {
-	n.progress = p
-	for entry := range entries {
-		if string(entry.Data) == "nonsense" {
-			return errors.New("that is nonsense")
-		}
-		n.entries = append(n.entries, bytes.Clone(entry.Data))
-		n.chunks = append(n.chunks, entry.Chunk)
+func (n *notes) Apply(entry windows.Entry) error {
+	if string(entry.Data) == "nonsense" {
+		return errors.New("that is nonsense")
 	}
-	if len(n.entries) < p.FiredKeys {
+	n.entries = append(n.entries, bytes.Clone(entry.Data))
+	n.chunks = append(n.chunks, entry.Chunk)
+	return nil
+}
+
+func (n *notes) Settle(p windows.Progress) error {
+	isFirst := n.progress != p
+	n.progress = p
+	if !isFirst && len(n.entries) < p.FiredKeys {
 		return errors.New("notes are missing")
 	}
 	return nil
@@ -84,8 +86,11 @@ func open(checkpoint []byte, records []Record, sections ...Section) (*Reader, er
 	if err != nil {
 		return nil, err
 	}
-	r := NewReader(c)
-	return r, r.Restore(slices.Values(records), sections...)
+	r, err := NewReader(c, nil, sections...)
+	if err != nil {
+		return nil, err
+	}
+	return r, r.Restore(slices.Values(records))
 }
 
 func restore(checkpoint []byte, records []Record) (entries [][]byte, inputs []Input, err error) {

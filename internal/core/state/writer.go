@@ -36,6 +36,7 @@ type Writer struct {
 	refreshBefore uint64
 	offset        int64 // at or before that of the next record
 
+	inputs  []byte // as they were last saved
 	entries []byte // not yet in a chunk
 	value   []byte
 }
@@ -139,7 +140,9 @@ func (w *Writer) Save(inputs []Input, sections ...Section) (checkpoint []byte) {
 		w.liveBytes += saved.LiveBytes
 	}
 	c.Sections = stored
-	first = min(first, sectionLog{w, inputsID}.Put(appendInputs(nil, inputs)))
+	c.Format = Version
+	w.inputs = appendInputs(w.inputs[:0], inputs)
+	first = min(first, sectionLog{w, inputsID}.Put(w.inputs))
 	w.flush()
 
 	for ; c.FirstChunk < first; c.FirstChunk++ {
@@ -149,4 +152,17 @@ func (w *Writer) Save(inputs []Input, sections ...Section) (checkpoint []byte) {
 	}
 	c.FirstOffset = w.chunks[0].offset
 	return c.Encode()
+}
+
+// Reader returns a reader that goes on from the last Save, once that is
+// committed, with the sections that it saved. The writer is then of no more use.
+func (w *Writer) Reader(sections ...Section) *Reader {
+	definitions := make([]string, len(w.Checkpoint.Columns))
+	for i, column := range w.Checkpoint.Columns {
+		definitions[i] = column.Definition
+	}
+	r := newReader(&w.Checkpoint, definitions, sections)
+	r.chunks = w.chunks
+	r.inputs = w.inputs
+	return r
 }

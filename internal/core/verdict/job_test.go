@@ -12,7 +12,6 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/pipeline"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/stage"
-	"github.com/tidemark-stream/tidemark/internal/core/state"
 	"github.com/tidemark-stream/tidemark/internal/core/status"
 	"github.com/tidemark-stream/tidemark/internal/core/verdict"
 )
@@ -72,21 +71,37 @@ func newJob(t *testing.T, partitions int32, settings ...string) *job {
 		t.Fatal(err)
 	}
 	j := &job{T: t, spec: cfg.Spec, verdicts: map[string]int{}}
-	j.stage, err = stage.New(stage.Options{
-		Spec: &j.spec, Kind: status.Windows, Write: func(pipeline.Output) bool { return true }, MaxChunkBytes: 1 << 20, StateLimitBytes: max(cfg.MaxStateBytes, 0),
+	j.stage = stage.New(stage.Options{
+		Spec: &j.spec, Place: status.Place{Kind: status.Windows}, Write: func(pipeline.Output) {}, StateLimitBytes: max(cfg.MaxStateBytes, 0),
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	topics := stage.Topics{cfg.StateTopic: {MaxBytes: 1 << 20}}
 	for _, topic := range cfg.InputTopics {
+		topics[topic] = stage.Topic{Partitions: partitions}
 		for p := range partitions {
 			j.partitions = append(j.partitions, &partition{Source: status.Source{Topic: topic, Partition: p}})
-			if err := j.stage.AddInput(state.Input{Topic: topic, Partition: p}, stage.NoStop); err != nil {
-				t.Fatal(err)
-			}
 		}
 	}
+	j.takeOver(topics)
 	return j
+}
+
+// takeOver has the stage find an empty state log.
+func (j *job) takeOver(topics stage.Topics) {
+	for !j.stage.Running() {
+		switch plan := j.stage.Step(j.now(), &stage.Facts{Duty: stage.Own}); plan.Action {
+		case stage.DescribeTopics:
+			j.stage.Described(topics)
+		case stage.ListLog:
+			j.stage.LogListed(stage.LogEnds{})
+		case stage.Fence:
+			j.stage.Fenced()
+		case stage.ListOffsets:
+			j.stage.Start(stage.Offsets{})
+		case stage.SeekLog:
+		default:
+			j.Fatalf("the plan is %+v", plan)
+		}
+	}
 }
 
 func (j *job) now() stage.Time {
@@ -146,7 +161,7 @@ func (j *job) work() {
 		p.fetched = 0
 	}
 	for more := true; more; {
-		facts := stage.Facts{Ends: j.answer}
+		facts := stage.Facts{Duty: stage.Own, Ends: j.answer}
 		for _, p := range j.partitions {
 			facts.Inputs = append(facts.Inputs, stage.InputFacts{Offset: int64(p.next), Waiting: p.readable() > 0})
 		}
@@ -154,12 +169,16 @@ func (j *job) work() {
 		if plan.Err != nil {
 			j.Fatal(plan.Err)
 		}
-		j.answer, more = nil, plan.Commit || plan.Probe
+		j.stage.Drain()
+		j.answer = nil
+		more = plan.Action == stage.Commit || plan.Probe || plan.Action == stage.Wait && plan.WakeAt == j.elapsed
 		for i := 0; plan.Probe && i < len(j.partitions); i++ {
 			j.answer = append(j.answer, stage.End{Offset: int64(len(j.partitions[i].log)), Trouble: j.partitions[i].trouble})
 		}
-		if plan.Commit {
-			j.stage.Committed(j.now(), j.stage.Checkpoint().LatestOffset)
+		if plan.Action == stage.Commit {
+			j.stage.Checkpoint()
+			j.stage.Committed(j.now(), j.stage.StateOffset()+1)
+			continue
 		}
 		for _, read := range plan.Reads {
 			more = j.read(read) || more
@@ -182,10 +201,8 @@ func (j *job) read(read stage.Read) (moved bool) {
 	if p.blocked == nil {
 		j.stage.Decoder().DecodeBatch(p.log[p.next:][:min(p.readable(), read.MaxRecords)], j.now().WallMs, &batch)
 	}
-	taken, err := j.stage.Take(read.Input, &batch)
-	if err != nil {
-		j.Fatal(err)
-	}
+	taken := j.stage.Take(read.Input, &batch)
+	j.stage.Drain()
 	p.next += taken
 	p.fetched += taken
 	return taken > 0

@@ -15,8 +15,8 @@ import (
 // findBounds lists the input's ends twice. The first sum is the ticket, and the
 // second list is read to. Ends only grow, so a replica with at least our ticket
 // made its second list either after our start, or with nothing written until then.
-func (r *replica) findBounds(ctx context.Context, inputs map[string]kafka.TopicInfo) (b shard.Bounds, err error) {
-	b = shard.Bounds{Ticket: 1, Ends: map[string]map[int32]int64{}, Finished: r.cfg.StopAt == spec.End}
+func (r *replica) findBounds(ctx context.Context, inputs map[string]kafka.TopicInfo) (b stage.Bounds, err error) {
+	b = stage.Bounds{Ticket: 1, Ends: map[string]map[int32]int64{}, Finished: r.cfg.StopAt == spec.End}
 	for _, forTicket := range []bool{true, false} {
 		for name, topic := range inputs {
 			if b.Ends[name], err = kafka.Offsets(ctx, r.client, kafka.LogEnd, name, topic.PartitionNumbers()...); err != nil {

@@ -5,6 +5,7 @@ package replica
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -27,12 +28,15 @@ type replica struct {
 	client  *kgo.Client // for what belongs to no shard
 	fail    context.CancelCauseFunc
 
-	mu     sync.Mutex
-	shards map[int32]*running
-	// former has the shards that were lost, which stay on show until the group says whose they are.
-	former  map[int32]*running
-	joined  bool
-	leaving bool
+	mu sync.Mutex
+	// shards has the workers of each shard for which the replica has a duty.
+	shards map[int][]*shard.Worker
+	// former has the stages that were lost, which stay on show until the group says whose they are.
+	former []status.Stage
+	// joined is set while the replica is a member of its group, and leaving once it is to be one no more.
+	joined, leaving bool
+	// replaced is set while it stands by outside the group, since a rebuild has replaced its settings.
+	replaced bool
 	// What keeps the replica from working, by who noticed it.
 	failure, clusterTrouble, groupTrouble string
 }
@@ -43,7 +47,7 @@ func newReplica(setup shard.Setup) *replica {
 		setup.Log.Warn("TIDEMARK_MAX_STATE does not fit the container's memory, so a lower limit holds; raise the container's", "limit_bytes", limit)
 	}
 	job := shard.NewJob(setup, limit)
-	return &replica{cfg: &job.Setup, job: job, shards: map[int32]*running{}, former: map[int32]*running{}, clusterTrouble: "connecting to Kafka"}
+	return &replica{cfg: &job.Setup, job: job, shards: map[int][]*shard.Worker{}, clusterTrouble: "connecting to Kafka"}
 }
 
 // run works until ctx ends or a bounded run is complete, and then commits and leaves.
@@ -64,32 +68,75 @@ func (r *replica) run(parent context.Context) (err error) {
 	}()
 
 	background.Go(func() { r.watchTopics(ctx) })
-	if err := r.prepare(ctx); err != nil {
-		return err
+	background.Go(func() { r.job.WatchForFreezes(ctx) })
+	// These need the topics, so they begin when the replica first joins.
+	startHelpers := sync.OnceFunc(func() {
+		background.Go(func() { r.compareSettings(ctx) })
+		background.Go(func() { r.followTables(ctx) })
+		background.Go(func() { r.sharePosts(ctx) })
+	})
+	for {
+		err := r.prepare(ctx)
+		if err == nil {
+			startHelpers()
+			err = r.serve(ctx)
+		}
+		if _, replaced := errors.AsType[stage.Replaced](err); !replaced || r.cfg.StopAt != spec.Never {
+			return err
+		}
+		r.standBy(err)
+		if !sleep(ctx, time.Second) {
+			return context.Cause(ctx)
+		}
 	}
-	group, err := r.join()
+}
+
+// serve is one membership of the group.
+func (r *replica) serve(parent context.Context) error {
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, end := context.WithCancelCause(parent)
+	defer end(nil)
+	r.mu.Lock()
+	r.leaving = false
+	r.replaced = false
+	r.mu.Unlock()
+	group, err := r.join(end)
 	if err != nil {
 		return err
 	}
 	defer group.leave()
-	background.Go(func() { r.compareSettings(ctx) })
-	background.Go(func() {
-		if err := r.cfg.FollowTables(ctx); err != nil {
-			fail(err)
-		}
-	})
-	background.Go(func() {
-		if err := r.job.Board.Share(ctx, r.client); err != nil && r.cfg.Shards > 1 {
-			fail(err)
-		} else if err != nil {
-			r.cfg.Log.Info("standbys cannot show the job", "reason", err)
-		}
-	})
+	background.Go(func() { group.announceWarmCopies(ctx) })
 	if r.cfg.StopAt != spec.Never {
 		return r.awaitCompletion(ctx)
 	}
 	<-ctx.Done()
 	return context.Cause(ctx)
+}
+
+func (r *replica) standBy(why error) {
+	r.job.Warn(why.Error())
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.replaced = true
+	r.former = nil
+}
+
+func (r *replica) followTables(ctx context.Context) {
+	if err := r.cfg.FollowTables(ctx); err != nil {
+		r.fail(err)
+	}
+}
+
+func (r *replica) sharePosts(ctx context.Context) {
+	err := r.job.Board.Share(ctx, r.client)
+	switch {
+	case err == nil:
+	case r.cfg.Shards > 1:
+		r.fail(err)
+	default:
+		r.cfg.Log.Info("standbys cannot show the job", "reason", err)
+	}
 }
 
 // prepare waits until Kafka has all that the job needs.
@@ -108,7 +155,10 @@ func (r *replica) prepare(ctx context.Context) error {
 			return nil
 		}
 		sentence, permanent := kafka.Explain(err)
+		_, replaced := errors.AsType[stage.Replaced](err)
 		switch {
+		case replaced:
+			return err
 		case permanent || stage.Refused(err) || ctx.Err() != nil:
 			return kafka.Explained(err)
 		case patience > 0 && time.Since(began) > patience:
@@ -128,7 +178,7 @@ func (r *replica) prepareTopics(ctx context.Context, inputs map[string]kafka.Top
 		return err
 	}
 	if checkpoint != nil {
-		if err := stage.AcceptSharding(checkpoint, &r.cfg.Spec); err != nil {
+		if err := cmp.Or(stage.CheckReplaced(checkpoint, &r.cfg.Spec), stage.AcceptSharding(checkpoint, &r.cfg.Spec)); err != nil {
 			return err
 		}
 	}
@@ -146,29 +196,31 @@ func (r *replica) snapshot() status.Snapshot {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s.Failure, s.Trouble = r.failure, cmp.Or(r.clusterTrouble, r.groupTrouble)
-	if r.joined {
+	s.StateLimitBytes = r.job.StateLimitBytes
+	if r.joined || r.replaced {
 		s.Role = status.Standby
 	}
-	s.Stages = stages(r.shards)
+	for _, number := range slices.Sorted(maps.Keys(r.shards)) {
+		workers := r.shards[number]
+		if duty := workers[0].Duty(); duty == stage.Copy || duty == stage.WarmUp {
+			s.Copies = append(s.Copies, workers[0].Copy())
+			continue
+		}
+		for _, worker := range workers {
+			s.Stages = append(s.Stages, worker.Snapshot())
+		}
+	}
 	for _, shown := range s.Stages {
 		if s.Role != status.Active {
 			s.Role = shown.Role
 		}
 	}
-	for _, shown := range stages(r.former) {
-		shown.Role, shown.Trouble = status.Standby, ""
+	for _, shown := range r.former {
+		shown.Role = status.Standby
+		shown.Trouble = ""
 		s.Stages = append(s.Stages, shown)
 	}
 	return s
-}
-
-func stages(shards map[int32]*running) (shown []status.Stage) {
-	for _, number := range slices.Sorted(maps.Keys(shards)) {
-		for _, worker := range shards[number].workers {
-			shown = append(shown, worker.Snapshot())
-		}
-	}
-	return shown
 }
 
 func (r *replica) note(trouble *string, sentence string) (changed bool) {

@@ -81,7 +81,7 @@ func (r *replica) compareSettings(ctx context.Context) {
 		// Soon at first, as the active replica may be starting too; then seldom.
 		rest = min(2*rest, time.Minute)
 		checkpoint, err := shard.PeekCheckpoint(ctx, r.client, r.cfg.StateTopic, 0)
-		if err != nil || checkpoint == nil || r.snapshot().Role != status.Standby {
+		if err != nil || checkpoint == nil || stage.CheckReplaced(checkpoint, &r.cfg.Spec) != nil || r.snapshot().Role != status.Standby {
 			continue
 		}
 		if changes := spec.Changes(checkpoint.Job, r.cfg.Job()); len(changes) > 0 {

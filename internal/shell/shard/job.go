@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/tidemark-stream/tidemark/consumer"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
+	"github.com/tidemark-stream/tidemark/internal/core/stage"
 	"github.com/tidemark-stream/tidemark/internal/core/status"
 	"github.com/tidemark-stream/tidemark/internal/shell/board"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
@@ -35,61 +35,61 @@ type Setup struct {
 	ReadToken kafka.Secret
 }
 
-// Bounds say where a bounded run ends.
-type Bounds struct {
-	// Ends are by topic and partition, and go with the ticket: see stage.Post.
-	Ticket int64
-	Ends   map[string]map[int32]int64
-	// Finished is set if every shard had finished for good before this process began.
-	Finished bool
-}
-
 // Job is what the stages of one process share.
 type Job struct {
 	Setup
-	Bounds
+	stage.Bounds
 	Board *board.Board
 	// All stages share one budget for what they fetch, and one for what they write.
-	fetched *consumer.Memory
-	written *sink.Memory
-	// restoring admits a few stages at a time, since each reads its state with a budget of its own.
-	restoring *semaphore.Weighted
+	fetched  *consumer.Memory
+	written  *sink.Memory
+	watchdog watchdog
+
 	// StateLimitBytes is for all stages together; 0 is no limit.
 	StateLimitBytes int64
 
-	stateBytes atomic.Int64
-	topics     atomic.Pointer[topicView]
-	resultsID  atomic.Pointer[[16]byte]
+	topics    atomic.Pointer[topicView]
+	resultsID atomic.Pointer[[16]byte]
 
-	mu     sync.Mutex
-	totals status.Totals
-	notes  []status.Note
-	// What is known to have existed: the internal topics, and a commit of these transactional ids.
+	mu       sync.Mutex
+	totals   status.Totals
+	notes    []status.Note
+	holdings stage.Holdings
+	// What is known to have existed: the internal topics, and a commit of these stages.
 	internalIDs map[string][16]byte
-	committed   map[string]bool
+	committed   map[status.Place]bool
 }
 
 // NewJob returns a job that has done nothing yet.
 func NewJob(setup Setup, stateLimitBytes int64) *Job {
 	return &Job{
 		Setup: setup, Board: board.New(&setup.Spec, setup.Log), StateLimitBytes: stateLimitBytes,
-		fetched: consumer.NewMemory(consumer.DefaultMemory), written: sink.NewMemory(), restoring: semaphore.NewWeighted(2),
-		internalIDs: map[string][16]byte{}, committed: map[string]bool{},
+		fetched: consumer.NewMemory(consumer.DefaultMemory), written: sink.NewMemory(), watchdog: watchdog{limit: setup.ReplicaTimeout},
+		internalIDs: map[string][16]byte{}, committed: map[status.Place]bool{},
 	}
 }
 
 type topicView struct {
 	askedAt time.Time
-	topics  map[string]kafka.TopicInfo
+	topics  stage.Topics
 }
 
 // SawTopics tells the stages how the inputs and the results topic were when asked at a time.
 func (j *Job) SawTopics(askedAt time.Time, topics map[string]kafka.TopicInfo) {
-	j.topics.Store(&topicView{askedAt, topics})
+	j.topics.Store(&topicView{askedAt, TopicsOf(topics)})
 }
 
-// StateBytes is the size of the state of all stages, and of the tables.
-func (j *Job) StateBytes() int64 { return j.stateBytes.Load() + j.Tables.Bytes() }
+// hold notes what a stage holds, and returns its room.
+func (j *Job) hold(at status.Place, duty stage.Duty, bytes int64) (room stage.Room) {
+	j.locked(func() { room = j.holdings.Put(at, duty, bytes) })
+	room.OtherBytes += j.Tables.Bytes()
+	return room
+}
+
+func (j *Job) hasCommitted(at status.Place) (committed bool) {
+	j.locked(func() { committed = j.committed[at] })
+	return committed
+}
 
 const maxNotes = 20
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tidemark-stream/tidemark/consumer"
+	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/internal/core/stage"
 )
 
@@ -27,48 +28,59 @@ func (l *lot) open(p *consumer.Partition) {
 }
 
 // read carries out the reads of a plan.
-func (r *run) read(reads []stage.Read) (err error) {
-	lots := r.crew.lotsForRound()
+func (w *Worker) read(reads []stage.Read) (err error) {
+	lots := w.crew.lotsForRound()
 	nowMs := time.Now().UnixMilli()
+	begun := 0
 	// A lot that was begun must be finished, even where its turn no longer comes.
-	for begun, done := 0, 0; ; done++ {
-		for ; err == nil && !r.stage.Interrupted() && begun < min(len(reads), done+len(lots)); begun++ {
+	for done := 0; ; done++ {
+		for err == nil && !w.stage.Interrupted() && begun < min(len(reads), done+len(lots)) {
 			l := lots[begun%len(lots)]
 			l.Read = reads[begun]
-			r.crew.begin(l, r.partitions[l.Input], nowMs)
+			w.unlocked(func() { w.crew.begin(l, w.partitions[l.Input], nowMs) })
+			begun++
 		}
 		if done == begun {
 			return err
 		}
-		l, taken := lots[done%len(lots)], 0
-		r.crew.awaitOpened(l)
+		l := lots[done%len(lots)]
+		w.crew.awaitOpened(l)
+		taken := 0
 		if err == nil && l.err == nil {
-			taken, err = r.take(l, nowMs)
+			taken = w.take(l, nowMs)
 		}
-		r.crew.finish(l, taken)
-
-		p := r.partitions[l.Input]
+		w.crew.finish(l, taken)
+		p := w.partitions[l.Input]
 		if l.err == nil {
 			p.Skip(taken)
-			r.starved[l.Input] = len(l.records) == 0 && p.Waiting()
-		} else if err == nil {
-			err = r.inputFailed(l.Input, l.err)
+			w.starved[l.Input] = len(l.records) == 0 && p.Waiting()
+		} else if err == nil && w.stage.Running() {
+			err = w.inputFailed(l.Input, l.err)
 		}
 	}
 }
 
 // take gives the stage as many of a lot's records as it wants.
-func (r *run) take(l *lot, nowMs int64) (taken int, err error) {
-	for more := true; more && taken < len(l.records) && !r.stage.Interrupted(); {
-		batch, end := r.crew.decoded(l, taken)
-		if batch == nil {
-			batch = &r.batch
-			r.stage.Decoder().DecodeBatch(l.records[taken:end], nowMs, batch)
-		}
-		var n int
-		n, err = r.stage.Take(l.Input, batch)
+func (w *Worker) take(l *lot, nowMs int64) (taken int) {
+	for taken < len(l.records) && !w.stage.Interrupted() {
+		var batch *event.Batch
+		w.unlocked(func() { batch = w.decode(l, taken, nowMs) })
+		n := w.stage.Take(l.Input, batch)
+		w.stage.Drain()
 		taken += n
-		more = err == nil && n == len(batch.Records) && batch.Blocked == nil
+		if n < len(batch.Records) || batch.Blocked != nil {
+			break
+		}
 	}
-	return taken, err
+	return taken
+}
+
+// decode returns the batch that begins at one of a lot's records.
+func (w *Worker) decode(l *lot, from int, nowMs int64) *event.Batch {
+	batch, end := w.crew.decoded(l, from)
+	if batch != nil {
+		return batch
+	}
+	w.stage.Decoder().DecodeBatch(l.records[from:end], nowMs, &w.batch)
+	return &w.batch
 }

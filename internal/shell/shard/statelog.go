@@ -4,10 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"iter"
-	"log/slog"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -18,14 +15,13 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
 )
 
-// stateLog reads one partition of a state topic.
+// stateLog reads one partition of a state topic once, for those that run no stage.
 type stateLog struct {
 	client     *kgo.Client
 	source     consumer.Source
 	start, end int64
-	bytesRead  int64
-	progress   *slog.Logger // nil for silence
-	err        error        // why records ended early
+
+	err error // why records ended early
 }
 
 func openStateLog(ctx context.Context, client *kgo.Client, source consumer.Source, end kafka.Mark) (*stateLog, error) {
@@ -56,9 +52,11 @@ func PeekState(ctx context.Context, client *kgo.Client, stateTopic string, shard
 	if checkpoint == nil || err != nil {
 		return nil, nil, err
 	}
-	checkpoint.SetColumns(nil)
-	reader := state.NewReader(checkpoint)
-	if err := reader.Restore(log.records(ctx, checkpoint.FirstOffset), sections...); err != nil {
+	reader, err := state.NewReader(checkpoint, nil, sections...)
+	if err == nil {
+		err = reader.Restore(log.records(ctx, checkpoint.FirstOffset))
+	}
+	if err != nil {
 		return nil, nil, cmp.Or(log.err, log.explain(err))
 	}
 	inputs, err := reader.Inputs()
@@ -130,35 +128,20 @@ func (l *stateLog) lastCheckpoint(ctx context.Context) (*state.Checkpoint, int64
 
 // explain adds the way out to an error about stored state.
 func (l *stateLog) explain(err error) error {
-	where := fmt.Sprintf("%s partition %d", l.source.Topic, l.source.Partition)
-	_, unreadable := errors.AsType[*consumer.DamagedError](err)
-	switch {
-	case errors.Is(err, state.ErrNewer):
-		return stage.Refusef("%s: %v. Run the newer release, or %s", where, err, stage.StartAfresh)
-	case errors.Is(err, state.ErrDamaged), unreadable:
-		return stage.Refusef("%s: %v. Going on would lose or repeat results: %s", where, err, stage.StartAfresh)
-	}
-	return err
+	return stage.ExplainState(asStateError(err), l.source.Topic, int(l.source.Partition))
 }
 
 // records yields the committed records from an offset to the end. It sets l.err if it cannot.
 func (l *stateLog) records(ctx context.Context, from int64) iter.Seq[state.Record] {
 	from = max(from, l.start)
 	return func(yield func(state.Record) bool) {
-		loggedAt := time.Now()
 		for record, err := range kafka.Scan(ctx, l.client, adminTimeout, kafka.Range{Source: l.source, From: from, To: l.end}) {
 			l.err = l.explain(err)
 			if err != nil {
 				return
 			}
-			l.bytesRead += int64(len(record.Value))
 			if !yield(state.Record{Offset: record.Offset, Key: record.Key, Value: record.Value}) {
 				return
-			}
-			if l.progress != nil && time.Since(loggedAt) > 2*time.Second {
-				loggedAt = time.Now()
-				l.progress.Info("restoring state", "topic", l.source.Topic, "partition", l.source.Partition,
-					"percent", 100*(record.Offset-from)/(l.end-from), "bytes_read", l.bytesRead)
 			}
 		}
 	}

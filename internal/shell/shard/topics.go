@@ -1,10 +1,10 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -12,8 +12,16 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
 )
 
-// adminTimeout bounds a step of the takeover, which is then tried again.
-const adminTimeout = 30 * time.Second
+// TopicsOf returns topics as a stage wants them described.
+func TopicsOf(described map[string]kafka.TopicInfo) stage.Topics {
+	// Kafka's own default stands for a configuration that may not be read.
+	const defaultLimit, largest = 1_000_012, 17 << 20
+	topics := make(stage.Topics, len(described))
+	for name, info := range described {
+		topics[name] = stage.Topic{ID: info.ID, Partitions: info.Partitions, MaxBytes: min(cmp.Or(info.MaxMessageBytes, defaultLimit), largest)}
+	}
+	return topics
+}
 
 // PrepareTopics creates what is missing of the job's topics, checks them, and
 // describes them along with the inputs.
@@ -85,13 +93,9 @@ func (j *Job) checkInternal(topics map[string]kafka.TopicInfo) error {
 	for _, name := range j.InternalTopics() {
 		// Brokers that are upgraded give their topics ids.
 		if id := j.internalIDs[name]; id != topics[name].ID && id != [16]byte{} && topics[name].ID != [16]byte{} {
-			return stateLost(name)
+			return stage.StateLost(name)
 		}
 		j.internalIDs[name] = topics[name].ID
 	}
 	return nil
-}
-
-func stateLost(topic string) error {
-	return stage.Refusef("the topic %s was deleted or emptied while the job ran, so going on would lose or repeat results: %s", topic, stage.StartAfresh)
 }

@@ -68,12 +68,13 @@ type generation struct {
 const pageIDs = 256
 
 type page struct {
-	hashes []hash
-	keys   []uint32 // with sessions
-	owner  *generation
-	number uint32
-	saved  int    // how many of the ids are in the log
-	chunk  uint64 // the oldest that holds one of them
+	hashes    []hash
+	keys      []uint32 // with sessions
+	owner     *generation
+	number    uint32
+	saved     int        // how many of the ids are in the log
+	chunk     uint64     // the oldest that holds one of them
+	refreshed *refreshed // nil unless a log that is followed has some of its ids again
 }
 
 func (p *page) id(i int) ID {
@@ -100,7 +101,8 @@ func (s *Set) Seen(key, id []byte) (_ ID, seen bool) {
 	if s.config.Sessions != nil {
 		kept.key = hashKey(key)
 	}
-	return kept, s.find(kept.hash) != nil
+	found, _ := s.find(kept.hash)
+	return kept, found != nil
 }
 
 func (s *Set) hash(key, id []byte) hash {
@@ -122,13 +124,14 @@ func (s *Set) Prefetch(n int, event func(i int) (key, id []byte)) {
 	s.index.prefetch(s.coming)
 }
 
-func (s *Set) find(h hash) *page {
+// find returns the page that has a hash, or nil, and its place there.
+func (s *Set) find(h hash) (*page, int) {
 	for place := range s.index.candidates(h) {
 		if p := s.pages[place/pageIDs]; p.hashes[place%pageIDs] == h {
-			return p
+			return p, int(place % pageIDs)
 		}
 	}
-	return nil
+	return nil, 0
 }
 
 // Remember adds the id of an event at timeMs. endMs is the end of the window
@@ -220,20 +223,30 @@ func (s *Set) grow(p *page) {
 // Advance forgets the ids whose time has come. Sessions must have been closed up to the watermark.
 func (s *Set) Advance(watermarkMs int64) {
 	s.watermarkMs = max(s.watermarkMs, watermarkMs)
+	if ended := s.takeEnded(); ended != nil {
+		s.forgetAll(ended, s.sessionStarts(ended))
+	}
+}
+
+// takeEnded removes the generations whose term the watermark has reached.
+func (s *Set) takeEnded() []*generation {
 	due := 0
 	for due < len(s.generations) && s.generations[due].untilMs <= s.watermarkMs {
 		due++
 	}
 	if due == 0 {
-		return
+		return nil
 	}
 	ended := slices.Clone(s.generations[:due])
 	clear(s.generations[:due])
 	s.generations = s.generations[due:]
 	s.recent = nil
-	starts := s.sessionStarts(ended)
+	return ended
+}
+
+func (s *Set) forgetAll(ended []*generation, sessionStarts map[uint32]int64) {
 	for _, g := range ended {
-		s.forget(g, starts)
+		s.forget(g, sessionStarts)
 	}
 	s.index.shrink()
 	if s.count == 0 {
@@ -295,7 +308,7 @@ func (s *Set) idBytes() int64 {
 
 // Size returns how many ids are remembered, and about how much memory is held.
 func (s *Set) Size() (ids, bytes int64) {
-	const pageBytes, generationBytes = 80 + 8, 48 + 8
+	const pageBytes, generationBytes = 96 + 8, 48 + 8
 	bytes = s.capacity*s.idBytes() + s.index.bytes() + generationBytes*int64(len(s.generations))
 	return s.count, bytes + pageBytes*int64(len(s.pages)-len(s.unused)) + 8*int64(cap(s.pages)) + 4*int64(cap(s.unused))
 }

@@ -2,6 +2,7 @@ package dedup
 
 import (
 	"encoding/binary"
+	"errors"
 	"maps"
 	"math/rand/v2"
 	"runtime"
@@ -30,7 +31,11 @@ func (l *log) RefreshBefore() uint64 { return max(l.refreshBefore, 1) }
 func (l *log) reopen(t *testing.T, s *Set, c Config) *Set {
 	t.Helper()
 	saved, restored := s.Save(l), New(c)
-	if err := restored.Restore(saved.Progress, slices.Values(l.entries[min(saved.OldestChunk-1, uint64(len(l.entries))):])); err != nil {
+	err := restored.Settle(saved.Progress)
+	for _, entry := range l.entries[min(saved.OldestChunk-1, uint64(len(l.entries))):] {
+		err = errors.Join(err, restored.Apply(entry))
+	}
+	if err := errors.Join(err, restored.Settle(saved.Progress)); err != nil {
 		t.Fatal(err)
 	}
 	return restored

@@ -36,9 +36,10 @@ type Partition struct {
 	inNews      bool
 	leader      int32
 	leaderEpoch int32
-	leaderless  error    // why the last look for a leader failed
-	fetcher     *fetcher // of the leader or the replica that it named; nil until leaders are looked up again
-	stuckAt     int64    // where next was at the last look for a removed tail
+	leaderless  error     // why the last look for a leader failed
+	fetcher     *fetcher  // of the leader or the replica that it named; nil until leaders are looked up again
+	stuckAt     int64     // where next was at the last look for a removed tail
+	deniedAt    *Position // where next was when such a look was last denied
 	facts       Facts
 	err         error
 }
@@ -101,7 +102,7 @@ func (p *Partition) Facts() Facts {
 	if p.fetcher != nil {
 		facts.Trouble = cmp.Or(p.fetcher.trouble, facts.Trouble)
 	}
-	facts.Trouble = cmp.Or(facts.Trouble, p.leaderless)
+	facts.Trouble = cmp.Or(facts.Trouble, p.leaderless, p.tailTrouble())
 	return facts
 }
 

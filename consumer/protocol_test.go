@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -170,6 +171,41 @@ func TestARemovedTailIsPassed(t *testing.T) {
 	readers[0].expect(0, 1, "a")
 	if p := readers[0].partitions[0]; p.Waiting() || p.Position().Offset != 1 {
 		t.Errorf("a topic that is not compacted moved to %+v", p.Position())
+	}
+}
+
+func TestARemovedTailNamesTheACLThatItTakes(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Start(t)
+	proxy := c.NewProxy()
+	var allowed atomic.Bool
+	longer := editAnswers(func(_ *kmsg.FetchRequest, answer *kmsg.FetchResponseTopicPartition) {
+		answer.HighWatermark = 9
+		answer.LastStableOffset = 9
+	})
+	proxy.SetRule(func(call kafkatest.Call) kmsg.Response {
+		response := longer(call)
+		if configs, ok := response.(*kmsg.DescribeConfigsResponse); ok && !allowed.Load() {
+			configs.Resources[0].ErrorCode = kerr.TopicAuthorizationFailed.Code
+			configs.Resources[0].Configs = nil
+		}
+		return response
+	})
+	sent := records(c.Topic("in", 1, "cleanup.policy=compact"), 0, "a")
+	sent[0].Key = []byte("k")
+	c.Produce(sent...)
+	r := newReader(t, c, sent[0].Topic, through(proxy))
+	r.expect(0, 1, "a")
+	kafkatest.Eventually(t, func() error {
+		if trouble := r.partitions[0].Facts().Trouble; trouble == nil || !strings.Contains(trouble.Error(), "DescribeConfigs") {
+			return fmt.Errorf("the trouble is %w", trouble)
+		}
+		return nil
+	})
+	allowed.Store(true)
+	r.expect(0, 9)
+	if trouble := r.partitions[0].Facts().Trouble; trouble != nil {
+		t.Errorf("once it is passed: %v", trouble)
 	}
 }
 

@@ -2,9 +2,11 @@ package consumer
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -15,16 +17,40 @@ func (f *fetcher) passRemovedTails() {
 		return
 	}
 	f.lookedAt = time.Now()
-	compacted := map[string]bool{}
+	policies := map[string]policy{}
 	for _, asked := range f.stuck() {
 		topic := asked.partition.Topic
-		if _, known := compacted[topic]; !known {
-			compacted[topic] = f.consumer.isCompacted(topic)
+		if _, known := policies[topic]; !known {
+			policies[topic] = f.consumer.policyOf(topic)
 		}
-		if compacted[topic] {
+		switch policies[topic] {
+		case compacted:
 			f.passIfEmpty(asked)
+		case denied:
+			f.consumer.mu.Lock()
+			asked.partition.deniedAt = &asked.from
+			f.consumer.mu.Unlock()
 		}
 	}
+}
+
+// A policy is what a topic's cleanup.policy says about an empty fetch.
+type policy uint8
+
+const (
+	// unproven is also that of tiered storage, from which a fetch may be empty though there are records.
+	unproven policy = iota
+	compacted
+	denied
+)
+
+// tailTrouble explains a partition that stands where its tail may have been removed. It needs the consumer's lock.
+func (p *Partition) tailTrouble() error {
+	if p.deniedAt == nil || *p.deniedAt != p.next {
+		return nil
+	}
+	return fmt.Errorf("fetches give nothing from offset %d on, though the partition ends at %d; if compaction has removed those records, "+
+		"they can only be passed with the ACL DescribeConfigs on the topic %s, so allow this user that", p.next.Offset, p.facts.StableOffset, p.Topic)
 }
 
 // stuck returns the partitions that are short of their end, and no further than at the last call.
@@ -42,8 +68,7 @@ func (f *fetcher) stuck() (stuck []partitionRequest) {
 	return stuck
 }
 
-// isCompacted also rules out tiered storage, from which a fetch may be empty though there are records.
-func (c *Consumer) isCompacted(topic string) bool {
+func (c *Consumer) policyOf(topic string) policy {
 	ctx, cancel := context.WithTimeout(c.ctx, requestTimeout)
 	defer cancel()
 	request := kmsg.NewPtrDescribeConfigsRequest()
@@ -52,14 +77,17 @@ func (c *Consumer) isCompacted(topic string) bool {
 	}
 	response, err := request.RequestWith(ctx, c.client)
 	if err != nil || len(response.Resources) != 1 {
-		return false
+		return unproven
+	}
+	if response.Resources[0].ErrorCode == kerr.TopicAuthorizationFailed.Code {
+		return denied
 	}
 	for _, config := range response.Resources[0].Configs {
-		if config.Name == "cleanup.policy" && config.Value != nil {
-			return strings.Contains(*config.Value, "compact")
+		if config.Name == "cleanup.policy" && config.Value != nil && strings.Contains(*config.Value, "compact") {
+			return compacted
 		}
 	}
-	return false
+	return unproven
 }
 
 // passIfEmpty fetches a partition alone, so that no other can have taken its

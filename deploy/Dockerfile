@@ -12,6 +12,8 @@ RUN --mount=type=cache,target=/go/pkg/mod \
     --mount=type=cache,target=/root/.cache/go-build \
     CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
     go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /out/tidemark .
+# replay and tune keep a large input in a temporary file.
+RUN mkdir /out/root && mkdir -m 1777 /out/root/tmp
 
 FROM scratch
 ARG VERSION=dev
@@ -19,6 +21,7 @@ LABEL org.opencontainers.image.title="tidemark" \
       org.opencontainers.image.description="Event-time windows and watermarks for Kafka, as a sidecar" \
       org.opencontainers.image.version="$VERSION"
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /out/root/ /
 COPY --from=build /out/tidemark /usr/local/bin/
 ENV PATH=/usr/local/bin
 # A number, so that Kubernetes can verify runAsNonRoot.

@@ -61,7 +61,7 @@ func grants(cfg config.Config) (run, reset, reprocess []grant) {
 	}
 	app := []string{cfg.AppID}
 	run = []grant{
-		{topicResource, slices.Concat(cfg.InputTopics, cfg.Tables.Topics()), []operation{opRead, opDescribe}},
+		{topicResource, slices.Concat(cfg.InputTopics, cfg.Tables.Topics()), []operation{opRead, opDescribe, opDescribeConfigs}},
 		{topicResource, outputs, writing},
 		{topicResource, internal, append([]operation{opRead}, writing...)},
 	}
@@ -70,7 +70,7 @@ func grants(cfg config.Config) (run, reset, reprocess []grant) {
 	}
 	run = append(run, grant{groupResource, app, []operation{opRead, opDescribe}}, grant{transactionResource, app, []operation{opWrite, opDescribe}})
 	reset = []grant{{topicResource, internal, []operation{opDelete}}, {groupResource, app, []operation{opDelete}}}
-	reprocess = []grant{{topicResource, []string{cfg.ResultsTopic}, []operation{opRead}}, {topicResource, cfg.InputTopics, []operation{opDescribeConfigs}}}
+	reprocess = []grant{{topicResource, []string{cfg.ResultsTopic}, []operation{opRead}}}
 	return run, reset, reprocess
 }
 

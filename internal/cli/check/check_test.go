@@ -199,7 +199,7 @@ func TestUnreachableClusterStillGivesACLs(t *testing.T) {
 	t.Parallel()
 	cfg := load(t, kafkatest.Env{"BROKERS": kafkatest.FreeAddress(t), "INPUT_TOPIC": "orders", "STARTUP_TIMEOUT": "500ms",
 		"SASL_MECHANISM": "plain", "SASL_USERNAME": "o'brien", "SASL_PASSWORD": "hunter2"})
-	out := expect(t, cfg, false, "TIDEMARK_BROKERS", `--allow-principal 'User:o'\''brien' --operation Read --operation Describe --topic orders`)
+	out := expect(t, cfg, false, "TIDEMARK_BROKERS", `--allow-principal 'User:o'\''brien' --operation Read --operation Describe --operation DescribeConfigs --topic orders`)
 	if strings.Contains(out, "hunter2") {
 		t.Error("the output shows the password")
 	}

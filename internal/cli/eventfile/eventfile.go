@@ -54,7 +54,7 @@ type Reader struct {
 }
 
 // Open reads the named file, or stdin for "" and "-". With kcat it first reads
-// all of the input to find the partitions, keeping a pipe in a temporary file.
+// all of the input to find the partitions, keeping a copy of a pipe.
 // The job's options say what a plain record looks like.
 func Open(name string, stdin io.Reader, kcat bool, job *event.Options) (_ *Reader, err error) {
 	r := &Reader{kcat: kcat, partitions: []Partition{{Topic: defaultTopic}}}
@@ -106,17 +106,10 @@ func (r *Reader) findPartitions(in io.Reader) (io.Reader, error) {
 		from, err = again.Seek(0, io.SeekCurrent)
 	}
 	if !ok || err != nil {
-		spool, err := os.CreateTemp("", "tidemark-*")
-		if err != nil {
-			return nil, fmt.Errorf("--kcat reads its input twice, and cannot keep a copy (give a FILE, or set TMPDIR): %w", err)
+		if again, err = r.keep(in); err != nil {
+			return nil, err
 		}
-		// Where an open file can be removed, not even a kill leaves it behind.
-		r.cleanUp = append(r.cleanUp, spool.Close)
-		if os.Remove(spool.Name()) != nil {
-			r.cleanUp = append(r.cleanUp, func() error { return os.Remove(spool.Name()) })
-		}
-		in = io.TeeReader(in, spool)
-		again = spool
+		in = again
 		from = 0
 	}
 	if err := r.start(in); err != nil {

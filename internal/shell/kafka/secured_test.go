@@ -246,7 +246,7 @@ func (s *secured) testMissingACLs(t *testing.T) {
 	s.CreateTopic("denied.results", 1)
 	s.grant(t, "kafka-acls.sh --add --allow-principal User:app --operation Describe --topic denied --resource-pattern-type prefixed")
 	contains(t, command(t, job, 1, "check").Stdout(),
-		"missing: Read on the topic denied\n", "missing: Write, DescribeConfigs on the topic denied.results",
+		"missing: Read, DescribeConfigs on the topic denied\n", "missing: Write, DescribeConfigs on the topic denied.results",
 		"creating topic denied.late: an ACL on a topic is missing",
 		"missing: Read on the group tidemark.denied.results.replicas", "missing: Write on the transactional ids")
 }

@@ -100,7 +100,8 @@ func TestKeysThatLookFramedAreGroupsOfTheirOwn(t *testing.T) {
 				delete(unseen, string(result.Key))
 			}
 			must(t, equal("the number of results", len(results), len(records)), equal("the number of keys that changed", len(unseen), 0))
-			if n := registry.requests.Load(); n > 4 {
+			// An id that the registry denies is asked for six times, with and without its subject.
+			if n := registry.requests.Load(); n > 14 {
 				t.Errorf("%d requests to the registry", n)
 			}
 		})

@@ -14,6 +14,7 @@ func (l *loader) loadSchemas(c *Config) {
 	if l.RegistryURL != "" {
 		if c.Registry = l.loadRegistry(); c.Registry != nil {
 			c.Event.Registry = c.Registry
+			c.Event.Apicurio = c.Registry.IsApicurio()
 		}
 	}
 	o := &c.Event
@@ -51,11 +52,14 @@ func (l *loader) refuseFormat() {
 	}
 }
 
+var numberings = map[string]format.Numbering{"globalid": format.GlobalID, "contentid": format.ContentID}
+
 // loadRegistry returns nil if it has reported a problem.
 func (l *loader) loadRegistry() *registry.Client {
 	const stem = "SCHEMA_REGISTRY_"
 	before := len(l.problems)
 	o := registry.Options{URL: l.RegistryURL, Password: l.secret(stem+"PASSWORD", true), Token: l.secret(stem+"TOKEN", true)}
+	o.Numbering = numberings[strings.ToLower(l.RegistryIDs)]
 	o.LogicalCluster = l.RegistryCluster
 	o.IdentityPool = l.RegistryIdentityPool
 	o.Username, _ = l.secret(stem+"USERNAME", true).Read() // secret has reported any error, as loadTLS does.
@@ -68,6 +72,9 @@ func (l *loader) loadRegistry() *registry.Client {
 	}
 	client, err := registry.New(o)
 	l.check(stem+"URL", err)
+	if err == nil && o.Numbering != format.ConfluentID && !client.IsApicurio() {
+		l.refuse(stem+"IDS", "is for Apicurio, whose %s%sURL ends in /apis/registry/v2; correct that, or unset this", Prefix, stem)
+	}
 	if len(l.problems) > before {
 		return nil
 	}

@@ -65,7 +65,8 @@ type settings struct {
 	SeriesFor     limit    `env:"SERIES_FOR" help:"Longest gap within a series, or off."`
 	Filter        string   `env:"FILTER" text:"1" help:"Events to count: status >= 500."`
 
-	RegistryURL          string `env:"SCHEMA_REGISTRY_URL" group:"Schemas" help:"Addresses of a Confluent-compatible registry."`
+	RegistryURL          string `env:"SCHEMA_REGISTRY_URL" group:"Schemas" help:"Addresses of a Confluent-compatible registry, or of Apicurio's API."`
+	RegistryIDs          string `env:"SCHEMA_REGISTRY_IDS" envDefault:"auto" choices:"auto,globalId,contentId" help:"Which of Apicurio's ids the payloads begin with."`
 	RegistryUsername     string `env:"SCHEMA_REGISTRY_USERNAME" text:"1" help:"Basic authentication."`
 	RegistryUsernameFile string `env:"SCHEMA_REGISTRY_USERNAME_FILE" help:"The same from a file, read at the start."`
 	RegistryPassword     string `env:"SCHEMA_REGISTRY_PASSWORD" text:"1" help:"Its password."`

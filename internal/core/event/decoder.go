@@ -58,6 +58,7 @@ func NewDecoder(o Options) (*Decoder, error) {
 	if o.Format == format.Raw && len(d.inPayload) > 0 {
 		return nil, fmt.Errorf("FORMAT=raw does not read payloads, so it cannot find the field %s", d.inPayload[0])
 	}
+	o.Named = d.namedFields()
 	shared, err := format.New(o.Options)
 	if err = cmp.Or(d.err, err); err != nil {
 		return nil, err
@@ -129,7 +130,7 @@ func (d *Decoder) readRecord(r *Record) (bad *Invalid, wait error) {
 	if err != nil {
 		return judge(err)
 	}
-	d.hints, d.borrowed = Parsed, d.payload.Borrowed()
+	d.hints, d.borrowed = Parsed|hintOfDoubt[d.payload.Doubt()], d.payload.Borrowed()
 	if d.tree.Unread {
 		d.hints |= WholeArray
 	}

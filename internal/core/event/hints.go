@@ -10,7 +10,7 @@ import (
 )
 
 // Hint is a set of signs that the settings may misread an event. None changes its fate.
-type Hint uint16
+type Hint uint32
 
 // The hints. Parsed is no sign of anything: it tells a Bad event whose payload
 // could be read, and whose Missing therefore has a meaning.
@@ -20,6 +20,9 @@ const (
 	LookupMiss
 	// LostToMiss is a LookupMiss that has cost an aggregate its value, or made the event fail FILTER.
 	LostToMiss
+	// OtherSchema and Encrypted are the doubts of package format.
+	OtherSchema
+	Encrypted
 	Changelog
 	Revision
 	FirstOfMany
@@ -58,6 +61,11 @@ func (h Hint) Advice() string {
 	case Ticks:
 		return "the event's time is read as nanoseconds, around 1990, but looks like the ticks of .NET; " +
 			"for those, set TIDEMARK_TIME_FIELD to (FIELD - 621355968000000000) / 10000"
+	case OtherSchema:
+		return "they name another schema id than the topic's first record, and TIDEMARK_SCHEMA_FILE reads all with one schema, so values may come from the wrong fields; " +
+			"set TIDEMARK_SCHEMA_REGISTRY_URL in its place"
+	case Encrypted:
+		return "the registry has an ENCRYPT rule for a field that the settings name, so equal values of it differ; use a field that is not encrypted"
 	case FastClock:
 		return "they are placed by their own time, so correct the producer's clock or TIDEMARK_INPUT_TIME_ZONE"
 	default:

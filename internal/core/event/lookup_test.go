@@ -82,3 +82,25 @@ func TestRowsOfATopicKeepTheirTypes(t *testing.T) {
 		}
 	}
 }
+
+func TestRowsAreFoundByDecimalsAndUUIDs(t *testing.T) {
+	const (
+		decimal = `{"schema":{"type":"struct","fields":[{"field":"id","type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"}}]},` +
+			`"payload":{"id":"AV4="}}`
+		uuid = "\x12\x3e\x45\x67\xe8\x9b\x12\xd3\xa4\x56\x42\x66\x14\x17\x40\x00"
+	)
+	for _, c := range []struct{ tableKey, on, key, value string }{
+		{decimal, "id", "", decimal},
+		{decimal, "id", "", `{"id":3.50}`},
+		{decimal, "kafka:key", decimal, `{}`},
+		{uuid, "id", "", `{"id":"123E4567-E89B-12D3-A456-426614174000"}`},
+	} {
+		table := rows{}
+		o := Options{Lookups: []Lookup{{On: value(c.on), As: "row", Table: table, Required: true}}, Values: aggregates("sum(row.n)")}
+		key, row, err := must(NewRowReader(o, 0)).Read(&Record{Key: []byte(c.tableKey), Value: []byte(`{"n":7}`)})
+		table[string(key)] = string(must(row, err))
+		r := payload(c.value)
+		r.Key = []byte(c.key)
+		expect(t, o, example{r, "data t=1 7"})
+	}
+}

@@ -52,3 +52,15 @@ func (p *payloadReader) readCustom(value []byte) (hasValue bool, err error) {
 	}
 	return string(document) != "null", p.Fill(&Record{Value: document})
 }
+
+var hintOfDoubt = [...]Hint{format.OtherSchema: OtherSchema, format.Encrypted: Encrypted}
+
+// namedFields lists the fields of payloads and rows that the settings name.
+func (b *binder) namedFields() (names []string) {
+	for _, w := range b.wanted {
+		if w.scope != nil {
+			names = append(names, w.Field)
+		}
+	}
+	return names
+}

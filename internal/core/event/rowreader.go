@@ -59,7 +59,9 @@ func NewRowReader(o Options, lookup int) (*RowReader, error) {
 		t.needs = append(t.needs, l.Since.Path)
 	}
 	if l.Format != nil {
-		if t.shared, err = format.New(*l.Format); err != nil {
+		own := *l.Format
+		own.Named = t.needs
+		if t.shared, err = format.New(own); err != nil {
 			inOwnWords := strings.NewReplacer("SCHEMA_FILE", "the schema of "+l.Source, "SCHEMA_MESSAGE", "message")
 			return nil, errors.New(inOwnWords.Replace(err.Error()))
 		}

@@ -31,6 +31,9 @@ type topic struct {
 	// valueSubject and keySubject are where a registry keeps the topic's schemas, by default.
 	valueSubject, keySubject string
 	shown                    atomic.Uint32
+	// firstSchema is the id in the first frame that SCHEMA_FILE has read, and doubted has the doubts that have been told.
+	firstSchema atomic.Pointer[string]
+	doubted     [Encrypted + 1]atomic.Bool
 }
 
 func (t *topic) has(e evidence) bool { return evidence(t.shown.Load())&e != 0 }

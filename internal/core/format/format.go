@@ -82,22 +82,34 @@ type Options struct {
 	KeyFormat KeyFormat
 	// Registry resolves the schema ids of Confluent's framing. It may be nil.
 	Registry Registry
+	// Apicurio is set if the registry resolves those of Apicurio's framing too.
+	Apicurio bool
 	// Schema is a local schema, for records that Registry does not cover.
 	Schema *Schema
 	// Message names the Protobuf message of records that do not name theirs; the
 	// default is the first in Schema.
 	Message string
+	// Named are the fields that settings name, as they spell them. They only serve warnings.
+	Named []string
 }
+
+// asksApicurio reports whether frames of Apicurio's are read with the schema that they name.
+func (o *Options) asksApicurio() bool { return o.Apicurio && o.Schema == nil }
 
 // CheckFraming reports a framing that cannot go with the other options.
 func (o *Options) CheckFraming() error {
 	switch {
 	case o.Framing == SingleObject && o.Format != Avro:
 		return fmt.Errorf("single_object is Avro's, but FORMAT is %s", o.Format)
-	case (o.Format == Avro || o.Format == Protobuf) && o.Schema == nil && o.Framing != AnyFraming && o.Framing != Confluent:
-		return fmt.Errorf("%s needs SCHEMA_FILE; a registry is asked only for the ids of confluent", o.Framing)
+	case o.Format != Avro && o.Format != Protobuf, o.Schema != nil, o.Framing == AnyFraming, o.Framing == Confluent:
+		return nil
+	case o.Framing != Apicurio:
+		return fmt.Errorf("%s needs SCHEMA_FILE; a registry is asked only for the ids of confluent and apicurio", o.Framing)
+	case !o.Apicurio:
+		return errors.New("apicurio needs SCHEMA_FILE, or " + apicurioURL)
+	default:
+		return nil
 	}
-	return nil
 }
 
 // Schema is the source text of a schema, with everything that it refers to.
@@ -106,15 +118,33 @@ type Schema struct {
 	Text   string
 	// Imports holds the direct and indirect references, each after its own.
 	Imports []Import
+	// Encrypted names the fields that a rule of the registry has producers encrypt. AnyField stands for all.
+	Encrypted []string
 }
+
+// AnyField is the name of every field.
+const AnyField = "*"
+
+// Numbering says which of a registry's numbers an id is.
+type Numbering uint8
+
+// Apicurio counts both the versions of all artifacts and their different contents.
+// Only a header says which of the two a serializer has used.
+const (
+	ConfluentID Numbering = iota
+	GlobalID
+	ContentID
+	GlobalOrContentID
+)
 
 // Import is a referenced schema. For Protobuf, Name is the path in the import statement.
 type Import struct{ Name, Text string }
 
 // SchemaID is a registry's number for a schema, or its GUID.
 type SchemaID struct {
-	Number int
-	GUID   [16]byte
+	Number    int
+	Numbering Numbering
+	GUID      [16]byte
 	// Subject tells the registry in which of its contexts to look for the number.
 	Subject string
 	// Latest asks for the subject's newest schema instead.

@@ -31,30 +31,29 @@ const (
 
 	keySchemaHeader   = "__key_schema_id"
 	valueSchemaHeader = "__value_schema_id"
-	// messageHeader is Apicurio's, for the name of a Protobuf message.
-	messageHeader = "apicurio.protobuf.type"
 )
 
 // A frame is one way to part a value into what precedes the payload, and the rest.
 type frame struct {
 	Framing
-	// head is what precedes the body, or the header that stands for it: for Apicurio, messageHeader.
+	// head is what precedes the body, or the header that stands for it.
 	head, body []byte
 	inHeader   bool
+	// numbering and message are what Apicurio's headers say besides the id.
+	numbering Numbering
+	message   []byte
 }
 
 // headerFrame reads a header of Confluent's: a frame as usual, or 01 and a GUID.
 func headerFrame(h, body []byte) (f frame, ok bool) {
-	return frame{Confluent, h, body, true}, (len(h) >= idFrameSize && h[0] == 0) || (len(h) > 16 && h[0] == 1)
+	return frame{Framing: Confluent, head: h, body: body, inHeader: true}, (len(h) >= idFrameSize && h[0] == 0) || (len(h) > 16 && h[0] == 1)
 }
 
-// hasApicurioHeader looks for any of the ways in which Apicurio's serializers name a schema there.
-func hasApicurioHeader(rec *record.Record) bool {
-	return rec.Header("apicurio.value.globalId") != nil || rec.Header("apicurio.value.contentId") != nil || rec.Header("apicurio.value.artifactId") != nil
-}
-
-// id gives the schema that a frame of Confluent's names, and the route if that is in the header.
+// id gives the schema that a frame of Confluent's or Apicurio's names, and the route if that is in the header.
 func (f *frame) id(subject string) (id SchemaID, route []byte) {
+	if f.Framing == Apicurio {
+		return f.apicurioID(), nil
+	}
 	if f.head[0] == 1 {
 		return SchemaID{GUID: [16]byte(f.head[1:])}, f.head[17:]
 	}
@@ -102,12 +101,8 @@ func (r *Reader) frames(rec *record.Record) []frame {
 		if f, ok := headerFrame(rec.Header(valueSchemaHeader), b); ok && (o.Framing == AnyFraming || o.Framing == Confluent) {
 			return append(frames, f)
 		}
-		if (o.Framing == Apicurio || r.guesses()) && hasApicurioHeader(rec) {
-			f := frame{Apicurio, rec.Header(messageHeader), b, true}
-			// Such a payload is bare but for the name of its message. One that starts with a zero was framed anew.
-			if o.Framing == Apicurio || o.Format == Protobuf && f.head != nil && (len(b) == 0 || b[0] != 0) {
-				return append(frames, f)
-			}
+		if f, ok := valueHeaders.frame(rec, b); ok && r.believesHeaders(&f) {
+			return append(frames, f)
 		}
 	}
 	add := func(framing Framing) {
@@ -118,6 +113,9 @@ func (r *Reader) frames(rec *record.Record) []frame {
 	switch {
 	case o.Framing != AnyFraming:
 		add(o.Framing)
+		return frames
+	case o.asksApicurio() && r.looksLikeApicurio(b):
+		add(Apicurio)
 		return frames
 	case o.Format != JSON && r.local == nil:
 		add(Confluent)
@@ -132,8 +130,9 @@ func (r *Reader) frames(rec *record.Record) []frame {
 			add(Confluent)
 		}
 		// With an id of four bytes, Apicurio's differs from Confluent's only by the name of a message.
-		if name, _ := cutMessageName(b[idFrameSize:]); (id > 0 && name != nil && o.Format == Protobuf) ||
-			(id == 0 && len(b) >= longIDFrameSize && b[idFrameSize] == 0 && frameNumber(b[4:]) > 0) {
+		name, _ := cutMessageName(b[idFrameSize:])
+		named := id > 0 && name != nil && o.Format == Protobuf
+		if named || hasLongID(b) && b[idFrameSize] == 0 {
 			add(Apicurio)
 		}
 	case b[0] == glueVersion:
@@ -147,12 +146,19 @@ func (r *Reader) frames(rec *record.Record) []frame {
 	return frames
 }
 
-// cutMessageName cuts off Apicurio's reference: a delimited message whose field 1 is a name.
-func cutMessageName(b []byte) (name, rest []byte) {
-	if len(b) < 4 || b[1] != 1<<3|2 || b[0] >= 0x80 || b[2] != b[0]-2 || b[0] < 3 || int(b[0]) >= len(b) {
-		return nil, b
+// believesHeaders reports whether a value with Apicurio's headers can have no other frame.
+func (r *Reader) believesHeaders(f *frame) bool {
+	o := &r.options
+	// One that starts with a zero is no message, and so was framed anew.
+	isMessage := o.Format == Protobuf && (len(f.body) == 0 || f.body[0] != 0)
+	switch {
+	case o.Framing != AnyFraming:
+		return o.Framing == Apicurio
+	case o.asksApicurio():
+		return o.Format == Avro || isMessage
+	default:
+		return r.guesses() && isMessage && f.message != nil
 	}
-	return b[3 : 1+b[0]], b[1+b[0]:]
 }
 
 // pick finds the Protobuf message that a frame names, or nil, and cuts that off the body.
@@ -179,8 +185,8 @@ func (f *frame) pick(c *compiled, body []byte) (m *protobuf.Message, rest []byte
 		if name != nil && (!f.inHeader || c.file.Named(string(name)) != nil) {
 			return c.file.Named(string(name)), rest
 		}
-		if f.inHeader && f.head != nil && !c.file.Single() {
-			return c.file.Named(string(f.head)), body
+		if f.message != nil && !c.file.Single() {
+			return c.file.Named(string(f.message)), body
 		}
 	}
 	return c.bare.message, body

@@ -38,7 +38,7 @@ func (r *Reader) Key(rec *record.Record) ([]byte, error) {
 			return a.Keep(appendUUID(a.Bytes, raw[:])), nil
 		}
 	case format == RegistryKey:
-		if f, ok := keyFrame(rec); ok {
+		if f, ok := r.keyFrame(rec); ok {
 			r.enter(rec)
 			v, err := r.openKey(&f)
 			return keyText(&v), err
@@ -68,9 +68,19 @@ func readUUID(raw, text []byte) bool {
 	return true
 }
 
-func keyFrame(rec *record.Record) (frame, bool) {
+func (r *Reader) keyFrame(rec *record.Record) (frame, bool) {
 	if f, ok := headerFrame(rec.Header(keySchemaHeader), rec.Key); ok {
 		return f, true
+	}
+	if r.options.asksApicurio() {
+		if f, ok := keyHeaders.frame(rec, rec.Key); ok {
+			// If the value is Protobuf too, the header for the message is that of the value.
+			f.message = nil
+			return f, f.head != nil
+		}
+		if r.looksLikeApicurio(rec.Key) {
+			return cutFrame(Apicurio, rec.Key)
+		}
 	}
 	return cutFrame(Confluent, rec.Key)
 }
@@ -97,7 +107,8 @@ func (r *Reader) anyKey(rec *record.Record) ([]byte, error) {
 		}
 	}
 	if len(rec.Headers) > 0 || (len(key) > 0 && key[0] == 0) {
-		if f, ok := keyFrame(rec); ok && (f.inHeader || mayBeID(frameNumber(key), rec)) {
+		f, ok := r.keyFrame(rec)
+		if ok && (f.inHeader || f.Framing == Apicurio || mayBeID(frameNumber(key), rec)) {
 			return r.framedKey(&f, key)
 		}
 	}
@@ -121,7 +132,7 @@ func mayBeID(id int, rec *record.Record) bool {
 // not cost a look-up each.
 func (r *Reader) framedKey(f *frame, key []byte) ([]byte, error) {
 	t := r.topic
-	doubtful := !f.inHeader && (len(key) == longSize || len(key) == uuidSize)
+	doubtful := !f.inHeader && f.Framing == Confluent && (len(key) == longSize || len(key) == uuidSize)
 	switch {
 	case doubtful && t.has(plainKeys):
 		return key, nil
@@ -182,6 +193,11 @@ func (r *Reader) openKey(f *frame) (field.Value, error) {
 				bad := field.Undecodable(fmt.Sprintf("kafka:key is not %s of schema %s; check KEY_FORMAT", schema.format, id), err)
 				bad.Reason = field.ReasonKey
 				return field.Value{}, bad
+			}
+			if schema.bare.avro != nil && schema.bare.avro.IsBytes() {
+				// JSON would make base64 of them.
+				v := r.memberOfKey("")
+				return field.Value{Kind: v.Kind, Text: v.Bytes(r.target.Tree.Arena)}, nil
 			}
 		}
 	}

@@ -51,12 +51,16 @@ type Reader struct {
 	found    [4]frame
 	inflater inflater
 	borrowed bool
+	doubt    Doubt
+	// opened is the schema of the last frame that was opened.
+	opened *compiled
 }
 
 // usual is the last frame of Confluent's that could be no other, with its codec.
 type usual struct {
 	topic  *topic
 	prefix []byte
+	doubt  Doubt
 	codec
 }
 
@@ -85,11 +89,15 @@ func (r *Reader) Fill(rec *record.Record) error {
 	r.enter(rec)
 	if u := &r.usual; u.topic == r.topic && bytes.HasPrefix(rec.Value, u.prefix) && rec.Header(valueSchemaHeader) == nil {
 		if u.Fill(rec.Value[len(u.prefix):]) == nil {
+			r.doubt = u.doubt
 			return nil
 		}
 		r.target.Tree.Clear()
 	}
-	return r.fillBinary(rec)
+	if err := r.fillBinary(rec); err != nil {
+		return r.blameApicurio(rec, err)
+	}
+	return nil
 }
 
 func (r *Reader) fillBinary(rec *record.Record) error {
@@ -108,11 +116,12 @@ func (r *Reader) fillBinary(rec *record.Record) error {
 	if err != nil {
 		return err
 	}
+	r.doubt = r.doubtAbout(rec, f, r.opened)
 	if err := c.Fill(payload); err != nil {
 		return r.misfit(f, err)
 	}
 	if !r.guesses() && f.Framing == Confluent && !f.inHeader {
-		r.usual = usual{r.topic, append(r.usual.prefix[:0], rec.Value[:len(rec.Value)-len(payload)]...), c}
+		r.usual = usual{r.topic, append(r.usual.prefix[:0], rec.Value[:len(rec.Value)-len(payload)]...), r.doubt, c}
 	}
 	if !sure || !r.guesses() {
 		return nil
@@ -177,7 +186,10 @@ func (r *Reader) body(f *frame) ([]byte, error) {
 // open finds the codec and the payload, if the value is framed in that way.
 func (r *Reader) open(f *frame) (codec, []byte, error) {
 	schema := r.local
-	if f.Framing == Confluent && r.options.Registry != nil {
+	if r.asksRegistry(f) {
+		if f.head == nil {
+			return nil, nil, field.Invalidf(field.ReasonDecode, "Apicurio's headers name only the payload's artifact; have the serializer write its globalId or contentId, or set SCHEMA_FILE")
+		}
 		id, _ := f.id(r.topic.valueSubject)
 		var err error
 		switch schema, err = r.lookUp(&r.value, id); {
@@ -192,7 +204,12 @@ func (r *Reader) open(f *frame) (codec, []byte, error) {
 	if f.Framing == SingleObject && binary.LittleEndian.Uint64(f.head[2:]) != schema.fingerprint {
 		return nil, nil, field.Invalidf(field.ReasonDecode, "the payload's fingerprint (FRAMING=single_object) is of another schema than SCHEMA_FILE")
 	}
+	r.opened = schema
 	return r.openWith(schema, f)
+}
+
+func (r *Reader) asksRegistry(f *frame) bool {
+	return f.Framing == Confluent && r.options.Registry != nil || f.Framing == Apicurio && r.options.asksApicurio()
 }
 
 func (r *Reader) openWith(schema *compiled, f *frame) (codec, []byte, error) {
@@ -201,6 +218,9 @@ func (r *Reader) openWith(schema *compiled, f *frame) (codec, []byte, error) {
 		return nil, nil, err
 	}
 	s := schema.bare
+	if f.Framing == Confluent {
+		s = schema.confluent
+	}
 	if schema.file != nil {
 		if s.message, payload = f.pick(schema, payload); s.message == nil {
 			return nil, nil, r.misfit(f, errNoMessage)
@@ -245,7 +265,7 @@ func (r *Reader) lookUp(last *lastSchema, id SchemaID) (*compiled, error) {
 // unknownSchema makes the registry's definite answer invalid, and leaves its other errors as they are.
 func unknownSchema(reason, part string, id SchemaID, err error) error {
 	if errors.Is(err, ErrNoSchema) {
-		return field.Invalidf(reason, "the %s names schema %s, which the registry does not have", part, id)
+		return field.Invalidf(reason, "the %s names schema %s, which the registry does not have, or does not show to this user", part, id)
 	}
 	return err
 }
@@ -256,8 +276,10 @@ func (r *Reader) misfit(f *frame, err error) error {
 		return field.Invalidf(field.ReasonTooLarge, "the payload is too large: %s", err)
 	}
 	summary := fmt.Sprintf("the payload is not %s of its schema", r.options.Format)
-	if f.Framing != Confluent || r.options.Registry == nil {
+	if !r.asksRegistry(f) {
 		summary += fmt.Sprintf(", with the framing %s; check SCHEMA_FILE and FRAMING", f.Framing)
+	} else if r.options.Apicurio && !f.inHeader {
+		summary += "; check that SCHEMA_REGISTRY_IDS agrees with apicurio.registry.use-id of Apicurio's serializer"
 	}
 	return field.Undecodable(summary, err)
 }

@@ -43,7 +43,11 @@ type compiled struct {
 	// err is why the schema cannot be used.
 	err error
 	// bare is the shape of payloads that name no message.
-	bare        shape
+	bare shape
+	// confluent is the same for Avro in Confluent's framing.
+	confluent shape
+	// encrypted is a field that settings name and producers encrypt, or empty.
+	encrypted   string
 	file        *protobuf.File
 	fingerprint uint64
 }
@@ -78,6 +82,7 @@ func compile(format Format, s *Schema, message string) *compiled {
 	case Avro:
 		if c.bare.avro, c.err = compileAvro(s); c.err == nil {
 			c.fingerprint = c.bare.avro.Fingerprint()
+			c.confluent.avro = c.bare.avro.AsConfluentWrites()
 		}
 	case Protobuf:
 		imports := map[string]string{}
@@ -126,6 +131,7 @@ func (s *Shared) lookUp(id SchemaID) (*compiled, error) {
 		if c = compile(schema.Format, &schema, ""); c.file != nil {
 			c.file.Registered(schema.Text)
 		}
+		c.encrypted = s.options.firstNamed(schema.Encrypted)
 	}
 	remember(s.byID, id, c)
 	return c, nil

@@ -45,6 +45,11 @@ func (r *Reader) typedValue(rec *record.Record, member string) field.Value {
 	if r.keyShape == (shape{}) {
 		return jsonscan.TypedConnectKey(rec.Key, member, r.target.Tree.Arena)
 	}
+	return r.memberOfKey(member)
+}
+
+// memberOfKey is typedValue for a key that a registry's schema has opened.
+func (r *Reader) memberOfKey(member string) field.Value {
 	part := r.keyPart(member)
 	part.target.Tree.Clear()
 	if part.codec(r.keyShape).Fill(r.keyPayload) != nil {

@@ -160,6 +160,10 @@ func (f *fates) hinted(hints []status.Hint) (findings []Finding) {
 			finding.Advice = "set TIDEMARK_KEY_FIELDS to a field to group by, or to none" + fieldsSeen(hint.Seen)
 		case event.LookupMiss, event.LostToMiss:
 			continue // misses speaks of these.
+		case event.OtherSchema, event.Encrypted:
+			finding.Level = status.Warning
+			finding.Cause = status.Registry
+			finding.Headline = "Values may be misread"
 		case event.FastClock:
 			finding.Headline = "A producer's clock is fast"
 			finding.Reason = events + " were ahead of their Kafka timestamp or the wall clock"

@@ -14,6 +14,10 @@ const (
 	lastBackOff  = 5 * time.Second
 	// absentFor is how long "no such schema" is believed.
 	absentFor = 10 * time.Second
+	// doubtFor is how long it is first doubted: a node may lag behind the one that took the schema.
+	doubtFor = 5 * time.Second
+	// doubtsPerMinute bounds what garbage costs, in which each record may name another id.
+	doubtsPerMinute = 2
 
 	maxFetches     = 8
 	maxEntries     = 4096
@@ -27,6 +31,9 @@ type entry struct {
 	fetching bool
 	backOff  time.Duration
 	retryAt  time.Time
+	// deniedAt is when the registry first said that it has no such schema, and doubted is set until that is believed.
+	deniedAt time.Time
+	doubted  bool
 	// asked orders entries by their last use.
 	asked uint64
 }
@@ -76,17 +83,40 @@ func (c *Client) refresh(id format.SchemaID, e *entry) {
 	e.err = err
 	e.fetching = false
 	c.cachedBytes += size(found)
+	denied := errors.Is(err, format.ErrNoSchema)
 	switch {
-	case errors.Is(err, format.ErrNoSchema):
+	case denied && !id.Latest && c.doubts(e):
+		doubtLeft := doubtFor - c.now().Sub(e.deniedAt)
+		c.retry(e, fmt.Errorf("the schema registry does not have schema %s yet, and is asked again for %v in case it lags", id, doubtFor), doubtLeft)
+	case denied:
 		e.retryAt = c.now().Add(absentFor)
 	case err != nil:
-		e.err = later{err}
-		e.backOff = min(max(2*e.backOff, firstBackOff), lastBackOff)
-		e.retryAt = c.now().Add(e.backOff)
-		// Whoever still waits then asks again, so retries end with the need for them.
-		time.AfterFunc(e.backOff, c.wake)
+		c.retry(e, err, lastBackOff)
 	}
 	c.wake()
+}
+
+// doubts reports whether the registry's "no such schema" may still be a matter of time.
+func (c *Client) doubts(e *entry) bool {
+	now := c.now()
+	if e.deniedAt.IsZero() {
+		e.deniedAt = now
+		e.doubted = now.Sub(c.absences[0]) > time.Minute
+	}
+	if e.doubted && now.Sub(e.deniedAt) >= doubtFor {
+		e.doubted = false
+		copy(c.absences[:], c.absences[1:])
+		c.absences[len(c.absences)-1] = now
+	}
+	return e.doubted
+}
+
+func (c *Client) retry(e *entry, why error, within time.Duration) {
+	e.err = later{why}
+	e.backOff = min(max(2*e.backOff, firstBackOff), within)
+	e.retryAt = c.now().Add(e.backOff)
+	// Whoever still waits then asks again, so retries end with the need for them.
+	time.AfterFunc(e.backOff, c.wake)
 }
 
 func size(s format.Schema) int {

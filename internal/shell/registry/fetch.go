@@ -29,24 +29,35 @@ var (
 
 var formats = map[sr.SchemaType]format.Format{sr.TypeAvro: format.Avro, sr.TypeProtobuf: format.Protobuf, sr.TypeJSON: format.JSON}
 
-func (c *Client) fetch(id format.SchemaID) (format.Schema, error) {
+func (c *Client) fetch(id format.SchemaID) (schema format.Schema, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
 	defer cancel()
-	found, err := c.find(ctx, id)
-	if errors.Is(err, format.ErrNoSchema) {
-		return format.Schema{}, err
+	if c.apicurio.serves(id) {
+		schema, err = c.apicurio.fetch(ctx, id)
+	} else {
+		schema, err = c.fetchFromConfluent(ctx, id)
 	}
+	switch {
+	case err == nil:
+		return schema, nil
+	case errors.Is(err, format.ErrNoSchema):
+		return format.Schema{}, err
+	default:
+		return format.Schema{}, fmt.Errorf("cannot fetch schema %s: %w", id, explain(err))
+	}
+}
+
+func (c *Client) fetchFromConfluent(ctx context.Context, id format.SchemaID) (format.Schema, error) {
+	found, err := c.find(ctx, id)
 	if err == nil && found.Schema.Schema == "" {
 		err = errNotRegistry
 	}
 	whole := format.Schema{Format: formats[found.Type], Text: found.Schema.Schema}
 	if err == nil && whole.Format != format.JSON && !id.Latest {
 		err = c.addImports(ctx, &whole, found, new([]sr.SchemaReference))
+		whole.Encrypted = encryptedFields(&found.Schema, whole)
 	}
-	if err != nil {
-		return format.Schema{}, fmt.Errorf("cannot fetch schema %s: %w", id, explain(err))
-	}
-	return whole, nil
+	return whole, err
 }
 
 func (c *Client) find(ctx context.Context, id format.SchemaID) (found sr.SubjectSchema, err error) {
@@ -62,7 +73,7 @@ func (c *Client) find(ctx context.Context, id format.SchemaID) (found sr.Subject
 	switch {
 	case !refused:
 		return found, err
-	case id.Latest && answer.StatusCode < http.StatusInternalServerError && answer.StatusCode != http.StatusTooManyRequests:
+	case id.Latest && isFinal(answer):
 		// A subject is only a hint about keys, so one that may not be seen must not stall the job.
 		return found, format.ErrNoSchema
 	case !id.Latest && id.Subject != "" && (answer.StatusCode == http.StatusNotFound || answer.StatusCode == http.StatusForbidden):
@@ -74,6 +85,11 @@ func (c *Client) find(ctx context.Context, id format.SchemaID) (found sr.Subject
 		return found, format.ErrNoSchema
 	}
 	return found, err
+}
+
+// isFinal reports a refusal that asking again would not change.
+func isFinal(answer *sr.ResponseError) bool {
+	return answer.StatusCode < http.StatusInternalServerError && answer.StatusCode != http.StatusTooManyRequests
 }
 
 // addImports adds each reference after its own.

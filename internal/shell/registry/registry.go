@@ -1,4 +1,4 @@
-// Package registry fetches schemas from a Confluent-compatible registry, or reads
+// Package registry fetches schemas from a Confluent-compatible registry or Apicurio, or reads
 // them from a file.
 package registry
 
@@ -30,20 +30,26 @@ type Options struct {
 	Password, Token func() (string, error)
 	// LogicalCluster and IdentityPool go with a token for Confluent Cloud.
 	LogicalCluster, IdentityPool string
+	// Numbering is what the ids in payloads are, if the registry is Apicurio and the user has said so.
+	Numbering format.Numbering
 	// TLS is nil for the system's defaults.
 	TLS *tls.Config
 }
 
-// Client is an format.Registry with a cache. It is safe for concurrent use.
+// Client is a format.Registry with a cache. It is safe for concurrent use.
 type Client struct {
-	api     *sr.Client
-	now     func() time.Time
-	changed atomic.Pointer[chan struct{}]
+	api *sr.Client
+	// apicurio is nil for any other registry.
+	apicurio *apicurio
+	now      func() time.Time
+	changed  atomic.Pointer[chan struct{}]
 
 	mu                   sync.Mutex
 	entries              map[format.SchemaID]*entry
 	asked                uint64
 	fetches, cachedBytes int
+	// absences are the latest times at which a doubted "no such schema" proved true, oldest first.
+	absences [doubtsPerMinute]time.Time
 }
 
 // New checks the options. It does not connect.
@@ -67,12 +73,12 @@ func New(o Options) (*Client, error) {
 	}
 	// Fetches are rare, so no connection is kept and there is nothing to close.
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: o.TLS, DisableKeepAlives: true}
-	api, err := sr.NewClient(sr.URLs(urls...), sr.UserAgent("tidemark"), sr.PreReq(o.authorize),
-		sr.HTTPClient(&http.Client{Transport: bounded{transport}, Timeout: requestTimeout}))
+	client := &http.Client{Transport: bounded{transport}, Timeout: requestTimeout}
+	api, err := sr.NewClient(sr.URLs(urls...), sr.UserAgent("tidemark"), sr.PreReq(o.authorize), sr.HTTPClient(client))
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{api: api, now: time.Now, entries: map[format.SchemaID]*entry{}}
+	c := &Client{api: api, apicurio: findApicurio(urls, client, o), now: time.Now, entries: map[format.SchemaID]*entry{}}
 	c.changed.Store(new(make(chan struct{})))
 	return c, nil
 }
@@ -114,11 +120,20 @@ func (o Options) authorize(r *http.Request) error {
 
 // Ping reports whether the registry answers and takes the credentials.
 func (c *Client) Ping(ctx context.Context) error {
-	if _, err := c.api.SupportedTypes(ctx); err != nil {
+	var err error
+	if c.apicurio != nil && !c.apicurio.compatible {
+		_, err = c.apicurio.get(ctx, "/search/artifacts?limit=1")
+	} else {
+		_, err = c.api.SupportedTypes(ctx)
+	}
+	if err != nil {
 		return explain(err)
 	}
 	return nil
 }
+
+// IsApicurio reports whether the URL is that of one of Apicurio's APIs.
+func (c *Client) IsApicurio() bool { return c.apicurio != nil }
 
 // explain names the cause. It leaves out the answer's body, which may echo the request.
 func explain(err error) error {
@@ -130,6 +145,8 @@ func explain(err error) error {
 		return errors.New("the schema registry does not answer in time; check SCHEMA_REGISTRY_URL and the network")
 	case tooLarge || errors.Is(err, errTooLarge):
 		return errTooLarge
+	case errors.Is(err, errTwoSchemas):
+		return err
 	case notJSON || errors.Is(err, errNotRegistry):
 		return errNotRegistry
 	case !ok:
@@ -137,7 +154,7 @@ func explain(err error) error {
 	case answer.StatusCode == http.StatusUnauthorized || answer.StatusCode == http.StatusForbidden:
 		return fmt.Errorf("the schema registry refused the credentials (HTTP %d); check SCHEMA_REGISTRY_USERNAME and SCHEMA_REGISTRY_PASSWORD, or SCHEMA_REGISTRY_TOKEN", answer.StatusCode)
 	case answer.StatusCode == http.StatusNotFound:
-		return fmt.Errorf("the schema registry has nothing at %s; check SCHEMA_REGISTRY_URL", answer.URL)
+		return fmt.Errorf("the schema registry has nothing at %s; check SCHEMA_REGISTRY_URL, which for Apicurio ends in /apis/registry/v2", answer.URL)
 	default:
 		return fmt.Errorf("the schema registry answered HTTP %d", answer.StatusCode)
 	}

@@ -59,7 +59,14 @@ func serve(t testing.TB, h http.Handler) string {
 // waiting is a client whose callers wait for the answer or the first failure.
 type waiting struct{ *Client }
 
-func patient(o Options) waiting { return waiting{must(New(o))} }
+// patient also believes a denial at once, as a client does after garbage.
+func patient(o Options) waiting {
+	c := must(New(o))
+	for i := range c.absences {
+		c.absences[i] = time.Now().Add(time.Hour)
+	}
+	return waiting{c}
+}
 
 func (w waiting) Schema(id format.SchemaID) (format.Schema, error) {
 	for {
@@ -142,13 +149,13 @@ func TestSilentRegistryBlocksNobodyAndCostsFewRequests(t *testing.T) {
 
 func TestAwaitGoesOnAfterAFailure(t *testing.T) {
 	var requests atomic.Int32
-	c := must(New(Options{URL: serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	c := patient(Options{URL: serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if requests.Add(1) == 1 {
 			http.Error(w, "no", http.StatusServiceUnavailable)
 			return
 		}
 		fixtures.ServeHTTP(w, r)
-	}))}))
+	}))}).Client
 	for id, want := range map[int]error{1: nil, 999: format.ErrNoSchema} {
 		err := c.Await(t.Context(), time.Minute, func() error { _, err := c.Schema(format.SchemaID{Number: id}); return err })
 		if !errors.Is(err, want) {

@@ -144,6 +144,8 @@ func (r *Reader) skip(t *Type, depth int) {
 		r.take(8)
 	case text, blob:
 		r.sized()
+	case rest:
+		r.at = len(r.payload)
 	case fixed:
 		r.take(int64(t.size))
 	case enum:
@@ -193,6 +195,8 @@ func (r *Reader) single(t *Type, v *field.Value) {
 		v.Unit = t.logical.Unit
 	case blob:
 		r.setBytes(t, v, r.sized())
+	case rest:
+		r.setBytes(t, v, r.take(int64(len(r.payload)-r.at)))
 	case fixed:
 		r.setBytes(t, v, r.take(int64(t.size)))
 	case enum:
@@ -260,6 +264,6 @@ func (r *Reader) write(t *Type, depth int) {
 		r.Close('}')
 	default:
 		r.single(t, r.Spare())
-		r.Write(r.Spare(), t.kind == blob || t.kind == fixed)
+		r.Write(r.Spare(), t.IsBytes() || t.kind == fixed)
 	}
 }

@@ -25,6 +25,8 @@ const (
 	double
 	text
 	blob
+	// rest is bytes that have no length, and end with the payload.
+	rest
 	fixed
 	enum
 	union
@@ -53,6 +55,20 @@ type Type struct {
 	local bool
 	// ownScale marks a decimal each of whose values says its scale.
 	ownScale bool
+}
+
+// IsBytes reports whether the type is bytes, with any logical type.
+func (t *Type) IsBytes() bool { return t.kind == blob || t.kind == rest }
+
+// AsConfluentWrites returns the type of a whole payload in Confluent's framing,
+// whose serializers leave out the length of one that is only bytes.
+func (t *Type) AsConfluentWrites() *Type {
+	if t.kind != blob {
+		return t
+	}
+	unsized := *t
+	unsized.kind = rest
+	return &unsized
 }
 
 // A Parser reads schemas, each of which may use the types that the others define.

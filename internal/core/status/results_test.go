@@ -2,69 +2,81 @@ package status
 
 import (
 	"fmt"
-	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/tidemark-stream/tidemark/internal/core/output"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
+	"github.com/tidemark-stream/tidemark/windows"
 )
 
 func showing(columns ...string) *Results {
 	return NewResults(&spec.Spec{ShowResults: true, Output: output.Options{Names: columns}})
 }
 
-func add(r *Results, key string, endMs int64, columns string) {
-	r.Add(fmt.Appendf(nil, `{"key":%q,"window_start":"","window_end":%q,%s}`, key, output.Time(endMs), columns))
+// columns are a result's values, as JSON.
+type columns []string
+
+func (c columns) AppendJSON(dst []byte, column int) []byte { return append(dst, c[column]...) }
+
+func result(key string, endMs int64, values ...string) *output.Result {
+	return &output.Result{Key: []byte(key), Span: windows.Span{StartMs: endMs - 1000, EndMs: endMs}, Columns: columns(values)}
+}
+
+func plotted(shown *Shown) (words string) {
+	for _, w := range shown.Windows {
+		for _, p := range w.Points {
+			words += fmt.Sprintf("%s@%d=%g ", p.Key, p.EndMs, p.Value)
+		}
+	}
+	return shown.Column + ": " + words
 }
 
 func TestOnlyCommittedResultsAreShown(t *testing.T) {
 	r := showing("name", "count")
-	add(r, "a", 1000, `"name":"x","count":1`)
-	add(r, "b", 1000, `"name":"x","count":2`)
+	r.Add(result("a", 1000, `"7"`, "1"))
+	r.Add(result("b", 1000, `"7"`, "2"))
 	if r.Committed() != nil {
 		t.Error("results are shown before their commit")
 	}
 	r.Commit()
 	first := r.Committed()
-	add(r, "a", 1000, `"name":"x","count":5`)
-	add(r, "b", 1000, `"name":"x","count":2,"retracted":true`)
+	r.Add(result("a", 1000, `"7"`, "5"))
+	retraction := result("b", 1000, `"7"`, "2")
+	retraction.Retracted = true
+	r.Add(retraction)
 	r.Commit()
-	for shown, want := range map[*Shown][]Point{first: {{`"b"`, 2}, {`"a"`, 1}}, r.Committed(): {{`"a"`, 5}}} {
-		if !reflect.DeepEqual(shown.Windows, []PlottedWindow{{1000, want}}) || shown.Column != "count" {
-			t.Errorf("%s is plotted as %v, want %v", shown.Column, shown.Windows, want)
+	for shown, want := range map[*Shown]string{first: "count: b@1000=2 a@1000=1 ", r.Committed(): "count: a@1000=5 "} {
+		if got := plotted(shown); got != want || len(shown.Listed) != 2 {
+			t.Errorf("the plot is %q, want %q; %d are listed", got, want, len(shown.Listed))
 		}
 	}
 }
 
 func TestShownResultsAreBounded(t *testing.T) {
-	r := showing("count")
+	r := showing("count", "text")
 	for window := range int64(100) {
-		for key := range 30 {
-			add(r, fmt.Sprint(key), window*1000, fmt.Sprint(`"count":`, key))
+		for key := range 40 {
+			r.Add(result(fmt.Sprint(key), window*1000, fmt.Sprint(key), "null"))
 		}
 	}
-	add(r, strings.Repeat("k", MaxShownBytes), 99_000, `"count":1000`)
+	r.Add(result(strings.Repeat("k", MaxShownKeyBytes+1), 99_000, "1000", "null"))
+	r.Add(result("long", 99_000, "999", strconv.Quote(strings.Repeat("x", MaxListedBytes))))
 	r.Commit()
 	shown := r.Committed()
 	last := shown.Windows[len(shown.Windows)-1]
-	if len(shown.Latest) != LatestResults || len(shown.Windows) != PlottedWindows || last.EndMs != 99_000 || len(last.Points) != PlottedKeys || last.Points[0] != (Point{`"29"`, 29}) {
-		t.Errorf("%d results, %d windows, and the last is %v", len(shown.Latest), len(shown.Windows), last)
+	if len(shown.Windows) != PlottedWindows || last.EndMs != 99_000 || len(last.Points) != PlottedKeys || last.Points[0].Key != "long" {
+		t.Errorf("there are %d windows, and the last is %v", len(shown.Windows), last)
 	}
-}
-
-func TestResultsForConnectAreUnwrapped(t *testing.T) {
-	r := showing("count")
-	r.Add([]byte(`{"schema":{},"payload":{"shop":"a","till":"1","window_start":0,"window_end":1000,"count":3}}`))
-	r.Commit()
-	if got, want := r.Committed().Windows, []PlottedWindow{{1000, []Point{{`{"shop":"a","till":"1"}`, 3}}}}; !reflect.DeepEqual(got, want) {
-		t.Errorf("got %v, want %v", got, want)
+	if len(shown.Listed) != ListedResults || shown.Listed[0].Key != "39" {
+		t.Errorf("%d results are listed, the first of the key %s", len(shown.Listed), shown.Listed[0].Key)
 	}
 }
 
 func TestNothingIsKeptUnlessAskedFor(t *testing.T) {
 	r := NewResults(&spec.Spec{})
-	add(r, "a", 1000, `"count":1`)
+	r.Add(result("a", 1000, "1"))
 	r.Commit()
 	if r.Committed() != nil {
 		t.Error("results are shown")

@@ -14,6 +14,7 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/status"
 	"github.com/tidemark-stream/tidemark/watermark"
+	"github.com/tidemark-stream/tidemark/windows"
 )
 
 var now = time.Date(2026, 1, 1, 10, 11, 0, 0, time.UTC)
@@ -91,13 +92,25 @@ func flowing(changes ...func(*status.Snapshot, *status.Stage)) status.Snapshot {
 	return s
 }
 
+// columns are a result's values, as JSON.
+type columns []string
+
+func (c columns) AppendJSON(dst []byte, column int) []byte { return append(dst, c[column]...) }
+
+// withResults has half an hour of them, but for an outage of three minutes.
 func withResults(_ *status.Snapshot, stage *status.Stage) {
 	results := status.NewResults(jobWith("SHOW_RESULTS=true"))
 	for minute := range 30 {
+		if minute >= 10 && minute < 13 {
+			continue
+		}
 		end := ago(time.Duration(30-minute) * time.Minute)
 		for i, key := range []string{"north", "south", "east", "west", "<b>web</b>", "outlet"} {
-			results.Add(fmt.Appendf(nil, `{"key":%q,"window_start":%q,"window_end":%q,"firing":"on_time","revision":0,"count":%d,"revenue":9007199254740993}`,
-				key, output.Time(end-60_000), output.Time(end), int(float64(600-90*i)+60*math.Sin(float64(minute+4*i)/3))))
+			count := int(float64(600-90*i) + 30*math.Sin(float64(minute+4*i)/3))
+			results.Add(&output.Result{
+				Key: []byte(key), Span: windows.Span{StartMs: end - 60_000, EndMs: end}, Firing: windows.OnTime,
+				Columns: columns{fmt.Sprint(count), "9007199254740993"},
+			})
 		}
 	}
 	results.Commit()
@@ -124,6 +137,30 @@ func sharded() status.Snapshot {
 		stage(status.Router, 0, time.Minute, time.Second, source(0)),
 		stage(status.Windows, 0, 10*time.Second, time.Second, status.Source{Topic: "orders.keyed"}),
 	}}
+	return s
+}
+
+func shardedWithResults() status.Snapshot {
+	s := sharded()
+	withResults(&s, &s.Stages[1])
+	return s
+}
+
+// shardedWithLateEvents has routed 100 events of a partition, of which 30 have come back to its windows.
+func shardedWithLateEvents() status.Snapshot {
+	s := sharded()
+	s.Stages[2].Tallies = []status.Tally{{Source: source(0), Outcomes: status.Outcomes{Forwarded: 100}}}
+	s.Stages[3].Tallies = []status.Tally{{Source: source(0), Outcomes: status.Outcomes{Aggregated: 20, Late: 10}, LateByMs: 55_000}}
+	s.Peers[2].Summary.Recent = status.Outcomes{Aggregated: 47, Late: 23}
+	return s
+}
+
+func shardedWithoutKafka() status.Snapshot {
+	s := sharded()
+	s.Trouble = "no broker answers"
+	for i := range s.Peers {
+		s.Peers[i].StaleMs = 40_000
+	}
 	return s
 }
 

@@ -120,8 +120,9 @@ func TestStatusJSON(t *testing.T) {
 func TestShownResults(t *testing.T) {
 	body := get(t, monitorOf(flowing(withResults), "SHOW_RESULTS=true"), "/status")
 	for path, want := range map[string]string{
-		"column": `"count"`, "latest.0.key": `"outlet"`, "latest.20": "absent",
-		"series.2.key": `"north"`, "series.2.points.0": `{"end":"2026-01-01T09:41:00.000Z","value":600}`, "series.5": "absent",
+		"column": `"count"`, "latest.0.key": `"north"`, "latest.20": "absent",
+		"series.0.key": `"north"`, "series.5": "absent",
+		"series.0.points.0": `{"end":"2026-01-01T09:41:00.000Z","follows":false,"start":"2026-01-01T09:40:00.000Z","value":600}`,
 	} {
 		if got := jsonAt(t, body, "results."+path); got != want {
 			t.Errorf("%s = %s, want %s", path, got, want)

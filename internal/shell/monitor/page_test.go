@@ -153,6 +153,37 @@ const layoutFaults = `(() => {
 	return "[" + faults + "]";
 })()`
 
+// faintPills lists the tones in which a pill, on the page or on a card, has a contrast under 4.5 to 1.
+const faintPills = `(() => {
+	const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+	const luminance = (...layers) => {
+		for (canvas.fillStyle of layers) canvas.fillRect(0, 0, 1, 1);
+		const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map((v) => (v <= 10 ? v / 3294 : ((v / 255 + 0.055) / 1.055) ** 2.4));
+		return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+	};
+	const faint = [];
+	for (const ground of [document.body, document.getElementById("verdict")])
+		for (const tone of ["good", "calm", "warn", "bad", "idle"]) {
+			const pill = document.body.appendChild(Object.assign(document.createElement("span"), { className: "pill " + tone }));
+			const { color, backgroundColor } = getComputedStyle(pill);
+			const ratio = luminance(color) / luminance(getComputedStyle(ground).backgroundColor, backgroundColor);
+			if (Math.max(ratio, 1 / ratio) < 4.5) faint.push(tone + " " + ratio);
+			pill.remove();
+		}
+	return "[" + faint + "]";
+})()`
+
+// save writes a picture of the page, if those are asked for.
+func (b *browser) save(t *testing.T, name string) {
+	t.Helper()
+	if *screenshots == "" {
+		return
+	}
+	if err := os.WriteFile(filepath.Join(*screenshots, name+".png"), run(t, b, chromedp.FullScreenshot(100)), 0o644); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestPage(t *testing.T) {
 	b := newBrowser(t)
 	console := chromedp.Console(b.ctx)
@@ -176,9 +207,20 @@ func TestPage(t *testing.T) {
 		{"ended", watermarkAt(watermark.End), "#watermark strong", "end of input"},
 		{"standby", snapshot{Role: status.Standby, Peers: peers()}, "#stages", "none, last orders-7d9f6c5b8-1/1"},
 		{"copies", copying(), "#copies", "windows 1catching upnone yet1,500 records, 4.2 s1 MiB"},
-		{"waiting", snapshot{Role: status.Starting, Trouble: "no broker answers"}, "#reason", "no broker answers"},
+		{"waiting", snapshot{Role: status.Starting, Trouble: "no broker answers"}, "#advice code", "tidemark check"},
 		{"markup", flowing(func(s *snapshot, _ *stage) { s.Notes = []status.Note{{Text: markup, AtMs: ago(0)}} }), "#warnings", markup},
-		{"results", flowing(withResults), "#keys", "<b>web</b>eastnorthsouthwest"},
+		{"results", flowing(withResults), "#keys", "northsoutheastwest<b>web</b>"},
+		{"some-results", shardedWithResults(), "#plotted", "only of this replica's shards 0, 1, of 4"},
+		{"some-late", shardedWithLateEvents(), "#partitions", "100 records, 33% late here"},
+		{"kafka-away", shardedWithoutKafka(), "#stages", "unknown: Last heard of 40s ago"},
+		{"no-topic", snapshot{Role: status.Starting, Trouble: status.MissingTopic("events")}, "#headline", "The input topic does not exist"},
+		{"all-fired", flowing(func(_ *snapshot, s *stage) { s.NextWindows = nil }), "#state", "kept for late events"},
+		{"fallen", flowing(func(_ *snapshot, s *stage) {
+			s.Gaps = []status.Gap{{
+				Source: source(0), Wanted: event.Wanted{Field: "amount", Setting: "AGGREGATES"}, Events: 539, Missing: 100, Fallen: true,
+				Usual: status.Share{Had: 339, Events: 339}, Today: status.Share{Had: 100, Events: 200}, Instead: []string{"total"},
+			}}
+		}), "#fields tbody", "amounteventsAGGREGATES100%50%"},
 		{"failed", flowing(func(s *snapshot, _ *stage) { s.Failure = markup }), "#headline[role=status]", "failing The job has failed"},
 		{"late", flowing(func(_ *snapshot, s *stage) {
 			s.Tallies[1].Late = 1500
@@ -222,12 +264,7 @@ func TestPage(t *testing.T) {
 				b.screen(t, screen.width, screen.scheme)
 				b.waitFor(t, "getComputedStyle(document.body).backgroundColor", screen.background)
 				b.waitFor(t, layoutFaults, "[]")
-				if *screenshots != "" {
-					file := filepath.Join(*screenshots, c.name+"-"+screen.scheme+".png")
-					if err := os.WriteFile(file, run(t, b, chromedp.FullScreenshot(100)), 0o644); err != nil {
-						t.Fatal(err)
-					}
-				}
+				b.save(t, c.name+"-"+screen.scheme)
 			}
 		})
 	}
@@ -262,6 +299,16 @@ func TestPage(t *testing.T) {
 		b.waitForText(t, "#latest tbody tr", "9007199254740993")
 	})
 
+	t.Run("draws no line through an outage", func(t *testing.T) {
+		b.open(t, flowing(withResults))
+		b.waitFor(t, `[...document.querySelectorAll("#plot .key0 polyline")].map((line) => line.points.length)`, "10,17")
+	})
+	t.Run("has pills that can be read", func(t *testing.T) {
+		for _, scheme := range []string{"light", "dark"} {
+			b.screen(t, 1200, scheme)
+			b.waitFor(t, faintPills, "[]")
+		}
+	})
 	t.Run("logs no error and no breach of its content policy", func(t *testing.T) {
 		run(t, b, chromedp.Evaluate[bool](`console.log("end"), true`))
 		for message, err := range console {
@@ -276,7 +323,15 @@ func TestPage(t *testing.T) {
 	})
 
 	t.Run("says when the sidecar has gone", func(t *testing.T) {
+		b.screen(t, 1200, "light")
+		b.open(t, sharded())
 		b.stop()
 		b.waitForText(t, "#offline:not([hidden])", "does not answer")
+		b.waitFor(t, "document.title", "unknown · ")
+		b.waitForText(t, "#headline", "unknown No answer for")
+		b.waitFor(t, `document.querySelectorAll("#stages .verdict:not(.idle)").length`, "0")
+		b.screen(t, 1100, "light")
+		b.waitForText(t, "#role", "no answer")
+		b.save(t, "gone-light")
 	})
 }

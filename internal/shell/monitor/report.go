@@ -192,7 +192,7 @@ func (m *Monitor) report(s status.Snapshot, j verdict.Judgement) Report {
 		Progress: Progress{NextWindows: []Window{}},
 	}
 	if m.options.Job.ShowResults {
-		r.Results = newResults(s.Stages)
+		r.Results = newResults(m.options.Job, s.Stages)
 	}
 	r.addStages(s, j, recentBySource(m.options.Job, s.Stages))
 	r.addCopies(s.Copies)

@@ -1,4 +1,4 @@
-// Recent results: a line for each of the largest keys, and a list of the latest.
+// Recent results: a line for each of the best keys, and a list of the newest.
 
 import { html, setChildren, setRows, setText, svg } from "./draw.js";
 import { clock, dated, millis } from "./format.js";
@@ -11,17 +11,45 @@ const text = (value) => (typeof value === "string" ? value : JSON.stringify(valu
 const keyName = (key) => (key !== null && typeof key === "object" ? Object.values(key).map(text).join(", ") : text(key));
 const figure = (n) => n.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
 
-export function renderResults(results) {
-  $("results").hidden = !results?.latest.length;
+// A key keeps its colour while it is plotted, whatever its rank does.
+const colours = new Map();
+
+function coloured(series) {
+  const ids = series.map((s) => JSON.stringify(s.key));
+  for (const id of colours.keys()) if (!ids.includes(id)) colours.delete(id);
+  for (const id of ids.filter((id) => !colours.has(id))) {
+    let free = 0;
+    while ([...colours.values()].includes(free)) free++;
+    colours.set(id, free);
+  }
+  return series.map((s, i) => ({ ...s, colour: `key${colours.get(ids[i])}` }));
+}
+
+function caption({ column, window, shards }, allShards) {
+  const parts = column ? [`${column} of the best keys${window ? ` in windows of ${window}` : ""}, by window end (UTC)`] : [];
+  if (shards.length < allShards) parts.push(`only of this replica's shard${shards.length > 1 ? "s" : ""} ${shards.join(", ")}, of ${allShards}`);
+  return parts.join(" · ");
+}
+
+// runs splits a key's points wherever a window between them has none.
+function runs(points) {
+  const all = [];
+  for (const p of points) p.follows ? all.at(-1).push(p) : all.push([p]);
+  return all.filter((run) => run.length > 1);
+}
+
+export function renderResults(results, allShards) {
+  $("results").hidden = !results?.latest.length && !results?.series.length;
   if ($("results").hidden) return;
-  const { column, series, latest } = results;
-  setText($("plotted"), column ? `${column} of the largest keys, by window end (UTC)` : "");
-  setChildren($("keys"), series.map((s, i) => html("li", { class: `key${i}` }, keyName(s.key))));
+  const { latest } = results;
+  const series = coloured(results.series);
+  setText($("plotted"), caption(results, allShards));
+  setChildren($("keys"), series.map((s) => html("li", { class: s.colour }, keyName(s.key))));
   drawPlot($("plot"), series);
 
-  const columns = [...new Set(latest.flatMap(Object.keys))];
+const columns = [...new Set(latest.flatMap(Object.keys))];
   const table = $("latest").querySelector("table");
-  setText($("latest").firstElementChild, latest.length === 1 ? "List the result" : `List the latest ${latest.length}`);
+  setText($("latest").firstElementChild, latest.length === 1 ? "List the result" : `List ${latest.length} results, the newest and best first`);
   setChildren(table.tHead.rows[0], columns.map((c) => html("th", {}, c)));
   setRows(table, latest.map((r) => ["", columns.map((c) => (c in r ? text(r[c]) : ""))]));
 }
@@ -51,12 +79,12 @@ function drawPlot(element, series) {
   element.replaceChildren(
     ...grid,
     ...(first === last ? [label(ends[0], "middle")] : [label(ends[0], ""), label(ends.at(-1), "end")]),
-    ...series.map((s, i) =>
+    ...series.map((s) =>
       svg(
         "g",
-        { class: `key${i}` },
-        svg("polyline", { points: s.points.map((p) => `${x(p.end)},${y(p.value)}`).join(" ") }),
-        ...s.points.map((p) => svg("circle", { cx: x(p.end), cy: y(p.value), r: 2.5 }, svg("title", {}, `${keyName(s.key)}: ${p.value} at ${dated(p.end)}`))),
+        { class: s.colour },
+        ...runs(s.points).map((run) => svg("polyline", { points: run.map((p) => `${x(p.end)},${y(p.value)}`).join(" ") })),
+        ...s.points.map((p) => svg("circle", { cx: x(p.end), cy: y(p.value), r: 2.5 }, svg("title", {}, `${keyName(s.key)}: ${p.value} from ${dated(p.start)} to ${dated(p.end)}`))),
       ),
     ),
   );

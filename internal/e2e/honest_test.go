@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -142,4 +144,46 @@ func TestASessionThatNeverEndsIsNamedAtTheStateLimit(t *testing.T) {
 
 	// The advice works.
 	j.sibling("cut", "WINDOW_CUT=10m").run("STOP_AT=end")
+}
+
+func TestARenamedFieldIsStillMissedAfterARestart(t *testing.T) {
+	j := newJob(t, 1, "AGGREGATES=count, sum(v), sum(amount * qty) as revenue")
+	send := func(more string) { j.sendEvents(slices.Repeat([]event{{key: "a", more: more}}, 50)...) }
+	send(`,"amount":2,"qty":3`)
+	j.run("STOP_AT=caught_up")
+
+	// It is renamed while the job is down, and no further event comes before the second start.
+	send(`,"total":2,"qty":3`)
+	for range 2 {
+		r := j.start()
+		r.awaitVerdict("warning", "field_missing", "amount is usually in 100%", "now in 0%")
+		j.awaitCommitted()
+		r.stop()
+	}
+	r := j.start("AGGREGATES=count, sum(v), sum(coalesce(amount, total) * qty) as revenue")
+	send(`,"total":2,"qty":3`)
+	j.awaitCommitted()
+	r.awaitVerdict("ok", "all_quiet")
+}
+
+func TestAResultThatIsTooLargeIsNotCountedAsWritten(t *testing.T) {
+	j := newJob(t, 1, "AGGREGATES=collect(text)")
+	j.kafka.CreateTopic(j.resultsTopic(), 1, "max.message.bytes=20000")
+	long := event{key: "long", more: fmt.Sprintf(`,"text":%q`, strings.Repeat("x", 9000))}
+	j.sendEvents(long, long, long, event{key: "short"}, event{key: "short", ms: 70_000})
+	r := j.start()
+	r.awaitVerdict("warning", "invalid_records", "max.message.bytes", j.invalidTopic())
+	must(t, mentions(r.metrics(), "tidemark_oversized_results_total 1\n", `tidemark_firings_total{firing="on_time"} 1`+"\n"))
+}
+
+func TestTheLastResultIsKnownAfterATakeover(t *testing.T) {
+	j := newJob(t, 1)
+	j.send(0, 10, 70)
+	knowsOfIt := func(s judged) error { return equal("whether the last result is known", s.LastResult != nil, true) }
+	first := j.start()
+	first.awaitJudged(knowsOfIt)
+	second := j.start().awaitRole("standby")
+	second.awaitJudged(knowsOfIt)
+	first.stop()
+	must(t, knowsOfIt(second.awaitRole("active").awaitVerdict("ok", "all_quiet")))
 }

@@ -106,7 +106,7 @@ func (m *matcher) withTables(o event.Options) (event.Options, error) {
 }
 
 func rowFields(job *event.Options) (fields []*expr.Expr) {
-	expressions := slices.Concat(expr.List{job.TimeField, job.WatermarkField, job.Filter}, job.KeyFields, job.DedupBy)
+	expressions := slices.Concat(expr.List{job.TimeField, job.WatermarkField, job.Filter}, job.KeyFields, job.DedupBy, job.SeriesFields)
 	for _, l := range job.Lookups {
 		expressions = append(expressions, l.On)
 	}

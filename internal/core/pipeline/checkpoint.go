@@ -16,6 +16,7 @@ func (p *Pipeline) Save(log *state.Writer, inputs []state.Input) (checkpoint []b
 	c := &log.Checkpoint
 	c.WatermarkMs, c.Generator = p.tracker.Watermark(), p.generator()
 	c.Evidence = p.decoder.Evidence().Save()
+	c.Shares = p.watch.Save()
 	if p.newestMs != watermark.None {
 		c.NewestMs = new(p.newestMs)
 	}
@@ -38,6 +39,7 @@ func (p *Pipeline) Resume(log *state.Reader) ([]state.Input, error) {
 	c := log.Checkpoint()
 	p.Query.WarnOfNewAggregates(c)
 	p.decoder.Evidence().Restore(c.Evidence)
+	p.watch.Restore(c.Shares)
 	p.tracker.Resume(c.WatermarkMs)
 	if c.NewestMs != nil {
 		p.SawTime(*c.NewestMs)

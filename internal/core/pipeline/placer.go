@@ -76,6 +76,11 @@ func (p *placer) place(a *Arrival) {
 }
 
 func (p *placer) Put(result *output.Result) {
+	message := p.encoder.Result(result)
+	if limit := p.options.MaxResultBytes; limit > 0 && message.Size() > limit {
+		p.divertResult(message, limit)
+		return
+	}
 	switch result.Firing {
 	case windows.OnTime:
 		p.counts.OnTimeFirings++
@@ -83,11 +88,6 @@ func (p *placer) Put(result *output.Result) {
 		p.counts.EarlyFirings++
 	case windows.LateFiring:
 		p.counts.LateFirings++
-	}
-	message := p.encoder.Result(result)
-	if limit := p.options.MaxResultBytes; limit > 0 && message.Size() > limit {
-		p.divertResult(message, limit)
-		return
 	}
 	if p.options.Show != nil {
 		p.options.Show(result)
@@ -105,6 +105,7 @@ func (p *placer) Full(amidTop bool) bool {
 // divertResult sends a result that its topic cannot hold to the invalid topic,
 // where it may be cut. Retrying it would stop every other result for ever.
 func (p *placer) divertResult(result output.Message, limit int) {
+	p.counts.Oversized++
 	why := fmt.Sprintf("a result is larger than the %d bytes that %s takes; raise its max.message.bytes", limit, p.spec.ResultsTopic)
 	if p.warnings.first("large result") {
 		p.warnings.add(why + ". Such results go to " + p.spec.InvalidTopic)

@@ -49,6 +49,9 @@ type Snapshot struct {
 // Connecting is the Trouble of a replica whose first attempt to reach Kafka is still under way.
 const Connecting = "connecting to Kafka"
 
+// HeldByRebuild is the Trouble of a stage that waits for a rebuild.
+const HeldByRebuild = "`tidemark rebuild` holds the shard while it replaces the state; the job goes on by itself when that has ended or its hold has run out"
+
 // MissingTopic is the Trouble of a replica that has reached Kafka, and lacks an input topic.
 func MissingTopic(name string) string { return "the topic " + name + " does not exist" }
 

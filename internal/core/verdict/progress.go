@@ -62,6 +62,9 @@ func (j *judge) progress(s *status.Stage) (findings []Finding) {
 	if s.Role == status.Standby {
 		return nil
 	}
+	if s.Trouble == status.HeldByRebuild {
+		return []Finding{find(status.Warning, status.Stuck, "A rebuild is replacing the state", s.Trouble, "wait for the command to end; nothing is lost meanwhile")}
+	}
 	var waitedMs int64 // by the partition that has waited longest
 	var waiter status.Source
 	var unreached, blocked, behind bool

@@ -127,3 +127,11 @@ func TestAReplicaWithAPartOfTheKeysGivesTheWholeJobsLateShare(t *testing.T) {
 	r.after(1)
 	r.expect("warning late_events", "200 of 600 events (33%) of the whole job", "!6.7%")
 }
+
+func TestARebuildIsNoRecovery(t *testing.T) {
+	r := newReplica(t, 1)
+	r.snapshot.Stages[0].Role = status.Restoring
+	r.snapshot.Stages[0].Trouble = status.HeldByRebuild
+	r.after(90)
+	r.expect("warning stuck", "rebuild", "!recover")
+}

@@ -8,6 +8,9 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/status"
 )
 
+// mostStored keeps a checkpoint small where many topics have many fields. The others learn their shares anew at each start.
+const mostStored = 256
+
 // Save returns the shares of the fields that have occurred, for a checkpoint.
 func (w *Watch) Save() (shares []state.FieldShare) {
 	for _, t := range w.topics {
@@ -30,7 +33,7 @@ func (w *Watch) Save() (shares []state.FieldShare) {
 			shares = append(shares, stored)
 		}
 	}
-	return shares
+	return shares[:min(len(shares), mostStored)]
 }
 
 // Restore takes the shares of a checkpoint, before any event is seen. It leaves out

@@ -47,7 +47,7 @@ func newReplica(setup shard.Setup) *replica {
 		setup.Log.Warn("TIDEMARK_MAX_STATE does not fit the container's memory, so a lower limit holds; raise the container's", "limit_bytes", limit)
 	}
 	job := shard.NewJob(setup, limit)
-	return &replica{cfg: &job.Setup, job: job, shards: map[int][]*shard.Worker{}, clusterTrouble: "connecting to Kafka"}
+	return &replica{cfg: &job.Setup, job: job, shards: map[int][]*shard.Worker{}, clusterTrouble: status.Connecting}
 }
 
 // run works until ctx ends or a bounded run is complete, and then commits and leaves.

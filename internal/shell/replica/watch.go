@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -20,8 +21,13 @@ const (
 
 // watchTopics looks for new partitions on behalf of all stages, and notes whether Kafka answers.
 func (r *replica) watchTopics(ctx context.Context) {
-	for ctx.Err() == nil {
-		trouble, _ := kafka.Explain(r.lookAtTopics(ctx))
+	for reached := false; ctx.Err() == nil; {
+		err := r.lookAtTopics(ctx)
+		reached = reached || err == nil
+		if !reached {
+			err = kafka.FirstContact(err)
+		}
+		trouble, _ := kafka.Explain(err)
 		if ctx.Err() != nil {
 			return // a stop is no trouble
 		}
@@ -52,7 +58,7 @@ func (r *replica) lookAtTopics(ctx context.Context) error {
 	r.job.SawTopics(askedAt, topics)
 	for _, name := range r.cfg.InputTopics {
 		if topics[name].Partitions == 0 {
-			return fmt.Errorf("the topic %s does not exist", name)
+			return errors.New(status.MissingTopic(name))
 		}
 	}
 	return r.lookAtInternalTopics(ctx)

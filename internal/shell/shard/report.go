@@ -81,13 +81,11 @@ func (w *Worker) reportRun() {
 	w.facts.Posts = w.job.Board.Progress()
 }
 
-const heldByRebuild = "`tidemark rebuild` holds the shard while it replaces the state; the job goes on by itself when that has ended or its hold has run out"
-
 func (w *Worker) reportTakeover() {
 	s := &w.shown
-	if w.stage.Held() && s.trouble != heldByRebuild {
-		w.log.Info(heldByRebuild)
-		w.showTrouble(heldByRebuild)
+	if w.stage.Held() && s.trouble != status.HeldByRebuild {
+		w.log.Info(status.HeldByRebuild)
+		w.showTrouble(status.HeldByRebuild)
 	}
 	if s.ownedSince.IsZero() {
 		s.ownedSince = time.Now()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/tidemark-stream/tidemark/internal/core/output"
 	"github.com/tidemark-stream/tidemark/internal/core/stage"
 	"github.com/tidemark-stream/tidemark/internal/core/status"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
@@ -77,7 +78,7 @@ func NewWorkers(job *Job, shard int, duty stage.Duty, confirm func(context.Conte
 		}
 		w.stage = stage.New(stage.Options{
 			Spec: &job.Spec, Place: w.Place, Write: w.write, StateLimitBytes: job.StateLimitBytes, Bounds: job.Bounds,
-			HasCommitted: job.hasCommitted(w.Place),
+			HasCommitted: job.hasCommitted(w.Place), Show: func(r *output.Result) { w.results.Add(r) },
 		})
 		w.shown.reset(w.Place)
 		w.shown.copy.Store(new(w.stage.Copy()))

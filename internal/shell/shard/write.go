@@ -19,7 +19,6 @@ func (w *Worker) write(o pipeline.Output) {
 	switch o.Stream {
 	case pipeline.Results:
 		w.send(job.ResultsTopic, sink.ByKey, o.Message)
-		w.results.Add(o.Value)
 	case pipeline.Late:
 		w.send(job.LateTopic, sink.ByKey, output.Cut(o.Message, w.topics[job.LateTopic].MaxBytes))
 	case pipeline.Invalid:

@@ -296,6 +296,9 @@ func (q *Query) Fit(roomBytes int64) {
 // Warnings returns, once, what there is to log.
 func (q *Query) Warnings() (warnings []string) {
 	warnings, q.warnings = q.warnings, nil
+	if q.row == nil { // A router has no results.
+		return warnings
+	}
 	return append(warnings, q.row.takeWarnings()...)
 }
 

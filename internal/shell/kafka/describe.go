@@ -25,6 +25,8 @@ type TopicInfo struct {
 	ConfigKnown     bool
 	MaxMessageBytes int
 	CleanupPolicy   string
+	// Expires is set if a limit on age or size has the policy delete remove records.
+	Expires bool
 }
 
 // Metadata asks a broker, never a cache, for the topics' ids and partitions. A
@@ -71,7 +73,7 @@ func Describe(ctx context.Context, client *kgo.Client, names ...string) (map[str
 		request.Resources = append(request.Resources, kmsg.DescribeConfigsRequestResource{
 			ResourceType: kmsg.ConfigResourceTypeTopic,
 			ResourceName: name,
-			ConfigNames:  []string{MaxMessageBytes, CleanupPolicy},
+			ConfigNames:  []string{MaxMessageBytes, CleanupPolicy, "retention.ms", "retention.bytes"},
 		})
 	}
 	response, err := request.RequestWith(ctx, client)
@@ -92,6 +94,8 @@ func Describe(ctx context.Context, client *kgo.Client, names ...string) (map[str
 				info.MaxMessageBytes, _ = strconv.Atoi(value) // 0 stands for unknown
 			case CleanupPolicy:
 				info.CleanupPolicy = value
+			case "retention.ms", "retention.bytes":
+				info.Expires = info.Expires || value != "" && value != "-1"
 			}
 		}
 		topics[resource.ResourceName] = info

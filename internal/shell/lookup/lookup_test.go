@@ -391,3 +391,21 @@ func TestARecordWaitsForTheRowsThatWereCommittedBeforeIt(t *testing.T) {
 		t.Errorf("after a row behind an open transaction: %q", got)
 	}
 }
+
+func TestATopicThatLosesHistoryIsAWarning(t *testing.T) {
+	for config, want := range map[string]string{
+		"cleanup.policy=compact": "compaction erases",
+		"retention.ms=86400000":  "limited retention",
+		"retention.ms=-1":        "",
+	} {
+		t.Run(config, func(t *testing.T) {
+			r := newTopicRig(t)
+			r.loaders[0].Dated = true
+			r.kafka.CreateTopic(r.topic, 1, config)
+			r.must(r.Load(t.Context(), r.options))
+			if got := strings.Join(r.Status()[0].Warnings, ""); !strings.Contains(got, want) || want == "" && got != "" {
+				t.Errorf("got %q", got)
+			}
+		})
+	}
+}

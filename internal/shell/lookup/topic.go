@@ -131,20 +131,23 @@ func (r *reading) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.judgePolicy(topic.CleanupPolicy)
+	r.judgePolicy(topic)
 	r.topicID = topic.ID
 	r.fresh = lookup.NewPasses(len(r.spans) > 1)
 	r.beginPass()
 	return nil
 }
 
-func (r *reading) judgePolicy(policy string) {
+func (r *reading) judgePolicy(topic kafka.TopicInfo) {
+	policy := topic.CleanupPolicy
 	switch {
 	case r.Dated && strings.Contains(policy, "compact"):
 		r.warn(r.options, "the topic of a LOOKUP table with since is compacted, and compaction erases its history: after a restart, older events find no row. "+
 			"Give it cleanup.policy=delete and retention.ms=-1")
 	case !r.Dated && strings.Contains(policy, "delete"):
 		r.warn(r.options, "the topic of a LOOKUP table is not only compacted, so rows that its retention removes are missing after a restart; give it cleanup.policy=compact")
+	case r.Dated && topic.Expires:
+		r.warn(r.options, "the topic of a LOOKUP table with since has a limited retention, which will erase its history; give it retention.ms=-1 and retention.bytes=-1")
 	case r.Dated && slices.ContainsFunc(r.spans, func(span kafka.Range) bool { return span.From > 0 }):
 		r.warn(r.options, "the topic of a LOOKUP table with since has lost its oldest records, and with them versions of its rows; give it retention.ms=-1, and write them again")
 	}

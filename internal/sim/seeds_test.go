@@ -35,7 +35,7 @@ type story struct {
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 // The plots. Each chooses its traffic and settings, plays, and checks.
-var plots = []func(*story){liveInBound, skewedInBound, unruly, oneAnswer, queries, losses}
+var plots = []func(*story){liveInBound, skewedInBound, unruly, oneAnswer, queries, series, losses}
 
 func TestSeeds(t *testing.T) {
 	t.Parallel()
@@ -246,6 +246,27 @@ func oneAnswer(s *story) {
 	s.send(3000)
 	s.traffic.Stragglers = true
 	s.set(EveryAggregate, "LATE_SCOPE=partition", "IDLE_TIMEOUT=off", fmt.Sprintf("ALLOWED_LATENESS=%ds", s.random.IntN(3)))
+	s.play(false)
+	s.end()
+	s.wantPlainRun()
+}
+
+// A series takes its events in order, so it too has one answer.
+func series(s *story) {
+	s.send(3000)
+	s.traffic.Stragglers = true
+	s.set("LATE_SCOPE=partition", "IDLE_TIMEOUT=off", "SERIES_FIELDS=v % 3", "SERIES_FOR="+pick(s.random, "500ms", "3s", "off"))
+	columns := "AGGREGATES=count, sum(v), increase(price), count where note != previous(note) as changes, last(running_sum(v)) as total"
+	if !slices.Contains(s.settings, "WINDOW=session") {
+		columns += ", rate(v), integral(price, 1s), time_avg(running_sum(v)) as mean"
+	}
+	s.set(columns)
+	if slices.Contains(s.settings, "WINDOW=tumbling") && s.chance(2) {
+		s.set("WINDOW_SIZE=1s,2s,6s", "EMPTY_WINDOWS=6s")
+	}
+	if s.chance(2) {
+		s.set("EARLY_INTERVAL=600ms")
+	}
 	s.play(false)
 	s.end()
 	s.wantPlainRun()

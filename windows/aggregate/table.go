@@ -300,6 +300,11 @@ func (t *Table) Result(r Row, column int, buf []byte) (Value, []byte) {
 	return v, buf[:start]
 }
 
+// IsEmpty reports whether a column has been given nothing, not even [Unknown].
+func (t *Table) IsEmpty(r Row, column int) bool {
+	return t.row(r)[t.layout.columns[column].offset] == 0
+}
+
 // IsEstimate reports whether a column is a Distinct that has had too many values to be exact.
 func (t *Table) IsEstimate(r Row, column int) bool {
 	c := &t.layout.columns[column]

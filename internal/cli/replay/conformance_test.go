@@ -50,7 +50,8 @@ func (l line) members() (members map[string]json.RawMessage) {
 func canonical(name string, raw json.RawMessage) string {
 	if n, ok := new(big.Rat).SetString(string(raw)); ok {
 		f, _ := n.Float64()
-		if strings.HasPrefix(name, "avg") || strings.HasPrefix(name, "stddev") || strings.HasPrefix(name, "ratio") {
+		quotients := []string{"avg", "stddev", "ratio", "rate", "integral", "time_avg"}
+		if slices.ContainsFunc(quotients, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
 			return fmt.Sprintf("%.9e", f)
 		}
 		return n.RatString()
@@ -138,6 +139,8 @@ func TestNoWrongNumberInSilence(t *testing.T) { runCases(t, "testdata/traps") }
 func TestQueries(t *testing.T) { runCases(t, "testdata/queries") }
 
 func TestValuesMeanWhatTheySay(t *testing.T) { runCases(t, "testdata/language") }
+
+func TestSeries(t *testing.T) { runCases(t, "testdata/series") }
 
 func TestGivesFlinksResultsOnPublicData(t *testing.T) {
 	const dir = "../../../../shared/conformance/real"

@@ -25,6 +25,11 @@ func (s ValueSpec) CallsSeries() bool {
 	return s.Field.UsesSeries() || s.Rank.UsesSeries() || s.Where.UsesSeries()
 }
 
+// SeriesNumber spells the number that a counter or a gauge goes by, which several aggregates may share.
+func (s ValueSpec) SeriesNumber() string {
+	return "number " + s.Field.String() + " where " + s.Where.String()
+}
+
 // UsesRunningSum reports whether one of them uses running_sum.
 func (s ValueSpec) UsesRunningSum() bool {
 	return s.Field.UsesRunningSum() || s.Rank.UsesRunningSum() || s.Where.UsesRunningSum()

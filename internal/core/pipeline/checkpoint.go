@@ -37,7 +37,7 @@ func (p *Pipeline) generator() string {
 // followed a log. It returns the inputs, for RestoreInput.
 func (p *Pipeline) Resume(log *state.Reader) ([]state.Input, error) {
 	c := log.Checkpoint()
-	p.Query.WarnOfNewAggregates(c)
+	p.Query.Resume(c)
 	p.decoder.Evidence().Restore(c.Evidence)
 	p.watch.Restore(c.Shares)
 	p.tracker.Resume(c.WatermarkMs)

@@ -3,10 +3,12 @@ package pipeline
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/tidemark-stream/tidemark/internal/core/event"
+	"github.com/tidemark-stream/tidemark/internal/core/expr"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/wire"
 	"github.com/tidemark-stream/tidemark/windows/aggregate"
@@ -45,13 +47,24 @@ var ErrParcel = errors.New("the repartition topic holds a record that this tidem
 // fingerprints identify what an event's id, and then each of its values, was computed by.
 func fingerprints(s *spec.Spec) []uint64 {
 	prints := []uint64{xxhash.Sum64String(s.Job()[spec.Prefix+"DEDUP_BY"])}
-	for _, column := range s.Columns[:len(s.Event.Values)] { // OUTPUT_TIMESTAMP's comes last, and takes no value.
-		prints = append(prints, xxhash.Sum64String(column))
+	for i, value := range s.Event.Values {
+		definition := s.Columns[i]
+		if value.Series != expr.NoSummand {
+			definition = value.SeriesNumber()
+		}
+		prints = append(prints, xxhash.Sum64String(definition))
 	}
 	for i, column := range s.Columns {
 		if s.Windows.Aggregates[i].Kind.Ranked() {
 			prints = append(prints, xxhash.Sum64String("rank of "+column))
 		}
+	}
+	if !slices.ContainsFunc(s.Event.Values, event.ValueSpec.UsesSeries) {
+		return prints
+	}
+	prints = append(prints, xxhash.Sum64String("series "+s.Event.SeriesFields.String()))
+	for _, part := range s.Event.SeriesParts() {
+		prints = append(prints, xxhash.Sum64String("part "+part.Definition()))
 	}
 	return prints
 }

@@ -81,7 +81,7 @@ func (j *job) open() {
 		reader, err = state.NewReader(c, j.spec.Columns, j.Sections()...)
 		j.must(err)
 		j.must(reader.Restore(slices.Values(j.records())))
-		j.WarnOfNewAggregates(reader.Checkpoint())
+		j.Resume(reader.Checkpoint())
 	}
 	j.log = state.NewWriter(reader, 4<<10, func(key, value []byte) {
 		j.stored[string(key)] = state.Record{Offset: j.stateOffset, Key: key, Value: bytes.Clone(value)}

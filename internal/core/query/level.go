@@ -107,6 +107,9 @@ func (l *level) fire(endMs, newestMs int64) (done bool) {
 	if _, ok := l.nextEmpty(newestMs); ok {
 		for id, key := range l.roster.silent(endMs, l.roster.doneKeys) {
 			l.roster.doneKeys = id + 1
+			if l.query.ordering.holdsIn(l, key, endMs) {
+				continue
+			}
 			if !l.engine.FireEmpty(key, endMs, l.emitEmpty) {
 				return false
 			}
@@ -135,10 +138,10 @@ func (l *level) survey(endMs, newestMs int64) {
 	l.moveOn(endMs - 1)
 	if l.engine.DueMs() == endMs {
 		l.engine.Peek(func(r *windows.Result) {
-			if l.roster != nil {
+			if l.roster != nil && l.query.ordering.hasEvents(r) {
 				l.roster.note(r.Key, endMs)
 			}
-			if l.top != nil {
+			if l.top != nil && l.query.ordering.shows(r) {
 				l.offer(r)
 			}
 		})
@@ -150,7 +153,9 @@ func (l *level) survey(endMs, newestMs int64) {
 		l.empty.StartMs = window.StartMs
 		l.empty.EndMs = window.EndMs
 		for _, l.empty.Key = range l.roster.silent(endMs, 0) {
-			l.offer(&l.empty)
+			if !l.query.ordering.holdsIn(l, l.empty.Key, endMs) {
+				l.offer(&l.empty)
+			}
 		}
 	}
 	l.top.settle()
@@ -170,7 +175,8 @@ func (l *level) pass(r *windows.Result, empty bool) (more bool) {
 	if l.roster != nil && r.Firing == windows.LateFiring {
 		l.roster.note(r.Key, r.EndMs)
 	}
-	if !q.spec.WritesWindow(r.EndMs) {
+	shown := empty || q.ordering == nil || q.ordering.shows(r)
+	if !shown || !q.spec.WritesWindow(r.EndMs) {
 		return l.skip()
 	}
 	q.row.load(r, l.name)

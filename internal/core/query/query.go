@@ -1,6 +1,6 @@
 // Package query takes events to results:
 //
-//	DEDUP_BY → windows → EMPTY_WINDOWS → computed columns → HAVING → TOP
+//	DEDUP_BY → series → windows → EMPTY_WINDOWS → computed columns → HAVING → TOP
 //
 // Each size of window is a level, which fires its windows and passes the
 // results through the steps that the job has.
@@ -57,11 +57,12 @@ type Query struct {
 	// KeepLeftOut gives the outlet, as Retracted, also the results that HAVING or TOP leave out.
 	KeepLeftOut bool
 
-	spec   *spec.Spec
-	outlet Outlet
-	ids    *dedup.Set // nil without DEDUP_BY
-	levels []*level   // smallest first
-	row    *row
+	spec     *spec.Spec
+	outlet   Outlet
+	ids      *dedup.Set // nil without DEDUP_BY
+	ordering *ordering  // nil without series
+	levels   []*level   // smallest first
+	row      *row
 	// skipped counts the results that the outlet was not given, since the last pause for them.
 	skipped int
 
@@ -94,6 +95,11 @@ func New(job *spec.Spec) (*Query, error) {
 			return nil, err
 		}
 		q.levels = append(q.levels, l)
+	}
+	if job.HasSeries() {
+		if q.ordering, err = newOrdering(q); err != nil {
+			return nil, err
+		}
 	}
 	if len(job.Event.DedupBy) > 0 {
 		c := dedup.Config{ForMs: job.Query.DedupForMs, LatenessMs: job.Windows.LatenessMs}
@@ -150,9 +156,16 @@ func (q *Query) Add(e *windows.Event, id []byte) Fate {
 	return fate
 }
 
-// place lets the smallest size judge an event. No larger window closes before
-// the smallest within it, so all sizes take the same events and add up.
 func (q *Query) place(e *windows.Event) Fate {
+	if q.ordering != nil {
+		return q.placeInOrder(e)
+	}
+	return q.placeInWindows(e)
+}
+
+// placeInWindows lets the smallest size judge an event. No larger window closes before
+// the smallest within it, so all sizes take the same events and add up.
+func (q *Query) placeInWindows(e *windows.Event) Fate {
 	smallest := q.levels[0]
 	placement := smallest.engine.Add(e, smallest.emit)
 	if placement != windows.Late {
@@ -194,6 +207,13 @@ func (q *Query) Advance(watermarkMs, newestMs int64) (done bool) {
 	if watermarkMs != watermark.End {
 		newestMs = watermark.End
 	}
+	if q.ordering != nil {
+		return q.advanceInOrder(watermarkMs, newestMs)
+	}
+	return q.fire(watermarkMs, newestMs)
+}
+
+func (q *Query) fire(watermarkMs, newestMs int64) (done bool) {
 	for _, l := range q.levels {
 		if !l.advance(watermarkMs, newestMs) {
 			return false
@@ -207,10 +227,16 @@ func (q *Query) Advance(watermarkMs, newestMs int64) (done bool) {
 
 // FireEarly gives early results. It returns false if the outlet asked for a pause.
 func (q *Query) FireEarly() (done bool) {
+	if q.ordering != nil && !q.ordering.readyForEarly() {
+		return false
+	}
 	for _, l := range q.levels {
 		if !l.engine.FireEarly(l.emit) {
 			return false
 		}
+	}
+	if q.ordering != nil {
+		q.ordering.firingEarly = false
 	}
 	return true
 }
@@ -220,6 +246,12 @@ func (q *Query) DueMs() int64 {
 	dueMs := watermark.End
 	for _, l := range q.levels {
 		dueMs = min(dueMs, l.dueMs(watermark.End))
+	}
+	if q.ordering == nil {
+		return dueMs
+	}
+	if window, ok := q.ordering.nextWindow(q.levels[0]); ok {
+		dueMs = min(dueMs, window.EndMs)
 	}
 	return dueMs
 }
@@ -253,6 +285,11 @@ func (q *Query) Upcoming(n int) []windows.Span {
 		if empty, ok := l.nextEmpty(watermark.End); ok && !slices.Contains(upcoming, empty) {
 			upcoming = append(upcoming, empty)
 		}
+		if q.ordering != nil {
+			if filling, ok := q.ordering.nextWindow(l); ok && !slices.Contains(upcoming, filling) {
+				upcoming = append(upcoming, filling)
+			}
+		}
 		spans = append(spans, upcoming...)
 	}
 	slices.SortStableFunc(spans, func(a, b windows.Span) int { return cmp.Compare(a.EndMs, b.EndMs) })
@@ -265,6 +302,8 @@ type Size struct {
 	OpenWindows, Bytes int64
 	// IDs counts those that DEDUP_BY remembers, and SilentKeys the keys that EMPTY_WINDOWS watches.
 	IDs, SilentKeys int64
+	// Series counts those that are remembered.
+	Series int64
 }
 
 // Size is cheap enough to call every few hundred events.
@@ -279,6 +318,14 @@ func (q *Query) Size() (size Size) {
 		size.Bytes += l.stepBytes()
 		if l.roster != nil {
 			size.SilentKeys = max(size.SilentKeys, int64(l.roster.live))
+		}
+	}
+	if q.ordering != nil {
+		var bytes int64
+		size.Series, bytes = q.ordering.Size()
+		size.Bytes += bytes
+		if _, filling := q.ordering.NextMs(); filling {
+			size.OpenWindows = max(size.OpenWindows, 1)
 		}
 	}
 	return size
@@ -299,6 +346,9 @@ func (q *Query) Warnings() (warnings []string) {
 	if q.row == nil { // A router has no results.
 		return warnings
 	}
+	if q.ordering != nil {
+		warnings = append(warnings, q.ordering.Warnings()...)
+	}
 	return append(warnings, q.row.takeWarnings()...)
 }
 
@@ -315,6 +365,9 @@ func (q *Query) noteFault(fault *field.Invalid) {
 func (q *Query) UnsavedBytes() (bytes int64) {
 	if q.ids != nil {
 		bytes = q.ids.UnsavedBytes()
+	}
+	if q.ordering != nil {
+		bytes += q.ordering.UnsavedBytes()
 	}
 	for _, l := range q.levels {
 		bytes += l.engine.UnsavedBytes()
@@ -340,11 +393,22 @@ func (q *Query) Sections() (sections []state.Section) {
 	if q.ids != nil {
 		sections = append(sections, state.Section{Name: "ids", Definition: q.spec.Event.DedupBy.String(), Part: q.ids})
 	}
+	if q.ordering != nil {
+		sections = append(sections, state.Section{Name: "series", Definition: q.spec.Event.SeriesFields.String(), Part: q.ordering.Step})
+	}
 	return sections
 }
 
-// WarnOfNewAggregates speaks up, after a restore, where a null would not show in a result but decide whether there is one.
-func (q *Query) WarnOfNewAggregates(c *state.Checkpoint) {
+// Resume readies a query that has followed a log up to a checkpoint for going on from there.
+func (q *Query) Resume(c *state.Checkpoint) {
+	if q.ordering != nil {
+		q.ordering.Resume(c.NewestMs != nil || c.Format == 1)
+	}
+	q.warnOfNewAggregates(c)
+}
+
+// warnOfNewAggregates speaks up where a null would not show in a result but decide whether there is one.
+func (q *Query) warnOfNewAggregates(c *state.Checkpoint) {
 	if q.Size().OpenWindows == 0 {
 		return
 	}

@@ -21,7 +21,11 @@ type ReadLimits struct {
 func (q *Query) Read(key []byte, atMs int64, size int, limits ReadLimits) (*output.Result, windows.Finding) {
 	l := q.levels[size]
 	window, finding := l.engine.Read(key, atMs, limits.MergeBytes)
-	if finding != windows.Found && finding != windows.NoEvents {
+	isOpen := func() bool { return finding == windows.Found || finding == windows.NoEvents }
+	if q.ordering != nil && isOpen() {
+		finding = q.ordering.addHeld(&window, finding, limits)
+	}
+	if !isOpen() {
 		return nil, finding
 	}
 	if window.Table.Weigh(window.Row).ShownBytes > limits.ShownBytes {

@@ -1,7 +1,6 @@
 package series
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
@@ -157,7 +156,7 @@ func (p *program) compileColumn(c *column) (err error) {
 		p.ordered = append(p.ordered, c.rankAt)
 	}
 	// Counters and gauges of one field share the value that they go by.
-	number := fmt.Sprintf("number %s where %s", c.Field, c.Where)
+	number := c.SeriesNumber()
 	if c.Series != expr.NoSummand {
 		c.memory = p.remember(number)
 		p.hasGauges = p.hasGauges || c.Series.Holds()

@@ -175,6 +175,9 @@ func (s *Step) takeBefore(stopMs int64) (done bool) {
 			s.take(&group[s.takenCount])
 		}
 		s.queue.finish()
+		// These lie in the bucket, and would keep all of it in memory.
+		clear(s.inputs)
+		s.event.Key = nil
 	}
 	s.takenMs, s.takenCount = stopMs, 0
 	s.queue.drop(stopMs)

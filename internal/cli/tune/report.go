@@ -104,7 +104,7 @@ func (s *sample) adviseOnBound(r *report) {
 	if best.WorstShare > r.TargetLateShare {
 		s.notef("No bound meets the target, since some events are more than a year behind. Their times are probably wrong, such as a default of 1970. " +
 			"The recommendation is for the other events.")
-	} else if rest := rungs[rungFor(r.Disorder.MaxMs-best.BoundMs)]; best.Worst > 0 && rest >= r.Disorder.MaxMs-best.BoundMs {
+	} else if rest := rungs[rungFor(r.Disorder.MaxMs-best.BoundMs)]; best.Worst > 0 && s.cfg.TakesLateness() && rest >= r.Disorder.MaxMs-best.BoundMs {
 		s.notef("ALLOWED_LATENESS=%s would take in the late events too, as revised results, with no more delay.", setting(rest))
 	}
 }

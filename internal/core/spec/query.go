@@ -161,3 +161,8 @@ func (c *Spec) describeQuery(v values) {
 		v.set("DEDUP_FOR", FormatDuration(time.Duration(q.DedupForMs)*time.Millisecond))
 	}
 }
+
+// TakesLateness reports whether ALLOWED_LATENESS may be set beside the other settings.
+func (c *Spec) TakesLateness() bool {
+	return c.Query.Top.N == 0 && !c.PublishWatermarks && !c.HasSeries()
+}

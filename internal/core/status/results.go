@@ -59,7 +59,7 @@ type PlottedWindow struct {
 // ComparePoints puts the newest window first, and within it the best key.
 func ComparePoints(a, b Point) int {
 	return cmp.Or(
-		cmp.Compare(b.EndMs, a.EndMs), cmp.Compare(a.Rank, b.Rank), cmp.Compare(b.Value, a.Value),
+		cmp.Compare(b.EndMs, a.EndMs), cmp.Compare(a.Size, b.Size), cmp.Compare(a.Rank, b.Rank), cmp.Compare(b.Value, a.Value),
 		cmp.Compare(a.Key, b.Key), cmp.Compare(b.StartMs, a.StartMs),
 	)
 }

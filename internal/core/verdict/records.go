@@ -241,10 +241,13 @@ func (f *fates) late() []Finding {
 	level, reason := f.describe(c, "event", "late", count)
 	reason += fmt.Sprintf("; the latest was %s behind the watermark, and none of them is in a result", span(c.LateByMs))
 
-	advice := "raise TIDEMARK_MAX_OUT_OF_ORDERNESS or TIDEMARK_ALLOWED_LATENESS; `tidemark tune` measures how far"
+	advice := f.waitLonger() + "; `tidemark tune` measures how far"
 	switch w := f.job.Watermark; {
 	case w.Kind == spec.Punctuated || w.Kind == spec.Upstream:
-		advice = "the writer states its watermark too early: mend that, or raise TIDEMARK_ALLOWED_LATENESS"
+		advice = "have the writer state its watermark later, once it has sent all older events"
+		if f.job.TakesLateness() {
+			advice += ", or raise TIDEMARK_ALLOWED_LATENESS"
+		}
 	case level == status.Failing:
 		advice = "check the producers' clocks, TIDEMARK_TIME_FIELD and TIDEMARK_TIME_FORMAT; if those are right, " + advice
 	case c.sound > c.others && w.MaxHold > 0:
@@ -253,7 +256,7 @@ func (f *fates) late() []Finding {
 		advice = "correct the clock or delay of its producer, raise TIDEMARK_IDLE_TIMEOUT if it writes in bursts, or " + advice
 	}
 	if f.written {
-		advice += "; the events are in " + f.job.LateTopic + ", and " + f.takingIn()
+		advice += "; the events are in " + f.job.LateTopic + f.takingIn()
 	}
 	headline := "Events of " + name(c.Source) + " are late"
 	if level == status.Failing {
@@ -262,12 +265,22 @@ func (f *fates) late() []Finding {
 	return []Finding{find(level, status.LateEvents, headline, reason, advice)}
 }
 
-// takingIn names the commands that put late events into their windows.
-func (f *fates) takingIn() string {
-	if len(f.job.Sizes()) > 1 {
-		return "`tidemark reprocess` takes them into the closed windows, and `tidemark rebuild` into the larger ones that are still open"
+func (f *fates) waitLonger() string {
+	if f.job.TakesLateness() {
+		return "raise TIDEMARK_MAX_OUT_OF_ORDERNESS or TIDEMARK_ALLOWED_LATENESS"
 	}
-	return "`tidemark reprocess` takes them into their windows"
+	return "raise TIDEMARK_MAX_OUT_OF_ORDERNESS"
+}
+
+// takingIn continues a sentence with the commands that put late events into their windows, if any can.
+func (f *fates) takingIn() string {
+	switch {
+	case f.job.PublishWatermarks:
+		return "" // A correction would break the promise of a published watermark.
+	case len(f.job.Sizes()) > 1, f.job.HasSeries():
+		return ", and `tidemark reprocess` takes them into the windows that are closed, and `tidemark rebuild` into those that are still open"
+	}
+	return ", and `tidemark reprocess` takes them into their windows"
 }
 
 // partlyLate finds events that only some of their windows took, and that are in no late topic.
@@ -279,7 +292,7 @@ func (f *fates) partlyLate(limit float64) []Finding {
 	}
 	_, reason := f.describe(c, "event", "too late for some of their windows", count)
 	return []Finding{find(status.Warning, status.LateEvents, "Events of "+name(c.Source)+" miss some of their windows", reason,
-		"raise TIDEMARK_MAX_OUT_OF_ORDERNESS or TIDEMARK_ALLOWED_LATENESS; `tidemark reprocess` puts the closed windows right")}
+		f.waitLonger()+"; `tidemark reprocess` puts the closed windows right")}
 }
 
 // duplicates is no warning, since a job may mean to count each user or device once.

@@ -137,3 +137,11 @@ func TestRoutedShardsJudgeAPartitionAsAWhole(t *testing.T) {
 		t.Errorf("a part is shown as the whole: %v", findings)
 	}
 }
+
+func TestLatenessIsNotAdvisedWhereItIsRefused(t *testing.T) {
+	for _, setting := range []string{"TOP=3 by count", "PUBLISH_WATERMARKS=true"} {
+		j := newJob(t, 1, "KEY_FIELDS=k", setting)
+		j.pass(10, j.steady(0, 0, `"k":1`), j.steady(0, time.Minute, `"k":1`))
+		j.expect("warning late_events", "MAX_OUT_OF_ORDERNESS", "!ALLOWED_LATENESS")
+	}
+}

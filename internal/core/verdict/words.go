@@ -26,8 +26,12 @@ func completed(advice string) string {
 	if len(named) == 0 {
 		return advice
 	}
-	return fmt.Sprintf("%s; a restart alone refuses a changed %s, so then run `tidemark rebuild --yes` with the new settings, which reads the records again",
-		advice, strings.Join(named, " or "))
+	change := "a changed " + named[0]
+	if len(named) > 1 {
+		change = "a change to any of those settings"
+	}
+	return fmt.Sprintf("%s; a restart alone refuses %s, so then run `tidemark rebuild --yes` with the new settings, which reads the records again",
+		advice, change)
 }
 
 func find(level status.Level, cause status.Cause, headline, reason, advice string) Finding {

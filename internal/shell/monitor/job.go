@@ -33,7 +33,7 @@ func newJob(s *spec.Spec) Job {
 		Input: s.InputTopics, Time: value("TIME_FIELD"), Key: value("KEY_FIELDS"), Aggregates: withoutDefaultNames(value("AGGREGATES")),
 		Window: value("WINDOW") + " " + lengths(s), ResultsTopic: s.ResultsTopic, Steps: []Step{},
 	}
-	for _, name := range []string{"UNNEST", "LOOKUP", "FILTER", "DEDUP_BY", "EMPTY_WINDOWS", "HAVING", "TOP"} {
+	for _, name := range []string{"UNNEST", "LOOKUP", "FILTER", "DEDUP_BY", "SERIES_FIELDS", "SERIES_FOR", "EMPTY_WINDOWS", "HAVING", "TOP"} {
 		if v := value(name); v != "" && v != "off" {
 			j.Steps = append(j.Steps, Step{name, v})
 		}

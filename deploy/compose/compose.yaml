@@ -16,7 +16,10 @@ services:
       TIDEMARK_WINDOW_SIZE: 10s
       TIDEMARK_MAX_OUT_OF_ORDERNESS: 3s
       TIDEMARK_AGGREGATES: count, sum(amount), p99(amount)
-    ports: ["127.0.0.1:9310:9310"]
+      # curl -H 'Authorization: Bearer trial' 'localhost:9311/windows?key=asia'
+      TIDEMARK_READ_ADDR: :9311
+      TIDEMARK_READ_TOKEN: ${TIDEMARK_READ_TOKEN:-trial}
+    ports: ["127.0.0.1:9310:9310", "127.0.0.1:9311:9311"]
     mem_limit: 256m
     read_only: true
     cap_drop: [ALL]

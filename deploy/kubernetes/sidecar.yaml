@@ -1,5 +1,5 @@
 # tidemark as a native sidecar (Kubernetes 1.29 or later). The pods' sidecars
-# are one application: one works and the others stand by.
+# are one application: one works, and the others keep a copy of its windows.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -41,11 +41,14 @@ spec:
               value: ts
             - name: TIDEMARK_AGGREGATES
               value: count, sum(amount)
+            # The application asks its own pod: curl 'localhost:9311/windows?key=north'
+            - name: TIDEMARK_READ_ADDR
+              value: 127.0.0.1:9311
           ports:
             - name: tidemark
               containerPort: 9310
           resources:
-            # MAX_STATE follows the limit. A standby needs as much as the one at work.
+            # MAX_STATE follows the limit. A copy needs as much as the one at work.
             requests: {cpu: 100m, memory: 256Mi}
             limits: {memory: 256Mi}
           securityContext:

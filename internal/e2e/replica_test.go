@@ -101,7 +101,11 @@ type status struct {
 		Advice    string `json:"advice"`
 	} `json:"held_by"`
 	Partitions []partitionStatus `json:"partitions"`
-	Recoveries int               `json:"recoveries"`
+	Copies     []struct {
+		Shard int    `json:"shard"`
+		State string `json:"state"`
+	} `json:"copies"`
+	Recoveries int `json:"recoveries"`
 	Stages     []struct {
 		Kind        string `json:"kind"`
 		Shard       int    `json:"shard"`

@@ -24,6 +24,8 @@ type Log struct {
 	Start int64
 	// DownUntil is when its leader can be reached again.
 	DownUntil time.Duration
+	// HiddenUntil is when a transaction ends that hides its records, though its leader names their end.
+	HiddenUntil time.Duration
 
 	batches []batch
 	readers []*reader
@@ -122,7 +124,7 @@ func (n *lane) answer(must bool) {
 		batches := ask.Owner.log.batchesFrom(n.offsets[i])
 		count := 0
 		bytes := 0
-		for ; count < len(batches) && ask.Owner.log.DownUntil <= n.now; count++ {
+		for ; count < len(batches) && max(ask.Owner.log.DownUntil, ask.Owner.log.HiddenUntil) <= n.now; count++ {
 			// The first batch of a response is sent whatever its size.
 			size := batches[count].bytes
 			if total > 0 && (bytes+size > ask.LimitBytes || total+size > n.fetch.MaxBytes) {
@@ -201,7 +203,7 @@ func (r *reader) accept(batches []batch) {
 		w.largestBatch = max(w.largestBatch, b.bytes)
 		w.largestOpen = max(w.largestOpen, b.openBytes)
 	}
-	answer.Behind = end < r.log.End() && r.log.DownUntil <= w.now
+	answer.Behind = end < r.log.End() && max(r.log.DownUntil, r.log.HiddenUntil) <= w.now
 	if from := r.next; r.lane.policy.Accept(r.account, answer) && len(batches) > 0 && r.next == from {
 		r.batches = append(r.batches, batches...)
 		r.next = end

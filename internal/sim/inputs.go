@@ -68,6 +68,9 @@ func (k *worker) answerProbe() {
 		if k.oneIn(50 * len(ends)) {
 			r.log.DownUntil = k.now + k.upTo(8*time.Second)
 		}
+		if k.oneIn(100 * len(ends)) {
+			r.log.HiddenUntil = k.now + k.upTo(8*time.Second)
+		}
 		ends[i].Offset = r.log.End()
 		if r.log.DownUntil > k.now {
 			ends[i] = stage.End{Trouble: "the leader is away"}

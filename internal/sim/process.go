@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidemark-stream/tidemark/internal/core/assign"
 	"github.com/tidemark-stream/tidemark/internal/core/budget"
+	"github.com/tidemark-stream/tidemark/internal/core/reads"
 	"github.com/tidemark-stream/tidemark/internal/core/stage"
 	"github.com/tidemark-stream/tidemark/internal/core/status"
 )
@@ -18,10 +19,11 @@ const (
 // A process is one replica.
 type process struct {
 	*World
-	workers  map[status.Place]*worker
-	budget   *budget.Budget[*reader]
-	holdings stage.Holdings
-	duties   assign.Duties
+	workers   map[status.Place]*worker
+	budget    *budget.Budget[*reader]
+	holdings  stage.Holdings
+	freshness *reads.Freshness
+	duties    assign.Duties
 	// generation is the group's when the process was last given duties.
 	generation int32
 	// saidWarm is what it last told the group of its copies.
@@ -39,6 +41,8 @@ func (w *World) startProcess() {
 	p := &process{World: w, workers: map[status.Place]*worker{}, budget: budget.New[*reader](budget.DefaultBytes), isMember: true}
 	w.processes = append(w.processes, p)
 	w.rebalanceSoon()
+	p.freshness = reads.NewFreshness(w.spec)
+	p.keepFresh()
 	p.watchCopies()
 }
 

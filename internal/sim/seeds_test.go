@@ -30,12 +30,14 @@ type story struct {
 	random   *rand.Rand
 	traffic  *Traffic
 	settings []string
+	// everyTick, if set, follows each tick of traffic.
+	everyTick func()
 }
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 // The plots. Each chooses its traffic and settings, plays, and checks.
-var plots = []func(*story){liveInBound, skewedInBound, unruly, oneAnswer, queries, series, losses}
+var plots = []func(*story){liveInBound, skewedInBound, unruly, oneAnswer, queries, series, losses, reading}
 
 func TestSeeds(t *testing.T) {
 	t.Parallel()
@@ -72,6 +74,9 @@ func (s *story) send(maxSkewMs int64) {
 func (s *story) write(ticks int) {
 	for range ticks {
 		s.traffic.Write(s.NowMs())
+		if s.everyTick != nil {
+			s.everyTick()
+		}
 		s.World.Run(TickMs * time.Millisecond)
 	}
 }

@@ -168,7 +168,7 @@ func (k *worker) wait(d time.Duration) {
 // ask takes the time of a request, which may fail. Otherwise tell passes on its answer.
 func (k *worker) ask(tell func()) {
 	k.after(k.latency(), func() {
-		if k.oneIn(30) {
+		if k.KafkaAway || k.oneIn(30) {
 			k.stage.Failed(errKafka)
 		} else {
 			tell()

@@ -44,6 +44,8 @@ type World struct {
 	// Faulty makes leaders vanish, requests and commits fail, posts stale and memory short,
 	// and has processes come, stop, crash, freeze and lose their group.
 	Faulty bool
+	// KafkaAway fails every request of a takeover.
+	KafkaAway bool
 	// QuotaBytes is how much may be written in a second, or 0 for no limit.
 	QuotaBytes int64
 	// Every SchemaEvery records of a partition need a new schema, which takes SchemaDelay.
@@ -55,6 +57,8 @@ type World struct {
 	StateLimitBytes, OtherBytes int64
 	// CheckCopies compares a copy with a fresh restore after every commit.
 	CheckCopies bool
+	// AnswersReads has the processes list the ends of the input, as reads need.
+	AnswersReads bool
 	// MayRefuse lets a process end with a Refusal, where that would otherwise fail the test.
 	MayRefuse bool
 	Refusal   error

@@ -19,8 +19,14 @@ files: {}
 # LOOKUP: file:/lookup/shops.json on shop_id as shop. A change needs no restart.
 lookupConfigMap: ""
 
-# Replicas share the shards, and those without one stand by.
-# The number of shards cannot change over existing state.
+# Lets applications ask any replica for a key's open windows, on port 9311 of the
+# Service <name>-reads. It needs a token: set files.READ_TOKEN_FILE.
+reads:
+  enabled: false
+
+# Replicas share the shards, and each shard has a warm copy on another replica. A new
+# pod is ready once its copies have caught up, so a rolling restart pauses results for
+# a moment only. To change the number of shards, run `tidemark rebuild`.
 replicas: 2
 shards: 1
 
@@ -30,7 +36,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# MAX_STATE follows the memory limit.
+# MAX_STATE follows the memory limit. It should hold a replica's own shards and its copies.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 256Mi}

@@ -67,7 +67,7 @@ func Run(ctx context.Context, version string, environ, args []string, stdout io.
 	if cfg.HTTPAddr != "" {
 		fmt.Fprintf(stdout, "  status  http://%s/\n", sidecar.Addr())
 	}
-	fmt.Fprintln(stdout)
+	fmt.Fprintf(stdout, "  reads   curl '%s/windows?key=north'\n\n", sidecar.ReadAddr())
 
 	// Ctrl-C stops the producers only, so that the sidecar can still account for all they sent.
 	life, end := context.WithCancelCause(context.WithoutCancel(ctx))
@@ -79,6 +79,7 @@ func Run(ctx context.Context, version string, environ, args []string, stdout io.
 	background.Go(func() { n.tellRecords(life) })
 	background.Go(func() { n.tellStatus(life) })
 	background.Go(func() { n.foldBack(life) })
+	background.Go(func() { n.askOpenWindow(life, sidecar.ReadAddr()) })
 
 	playing, stop := context.WithCancel(ctx)
 	defer stop()
@@ -124,7 +125,7 @@ func listen(broker, version string, addresses []string) (cfg config.Config, side
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 	for _, address := range addresses {
 		var environ []string
-		for _, setting := range append([]string{"BROKERS=" + broker, "HTTP_ADDR=" + address}, settings...) {
+		for _, setting := range append([]string{"BROKERS=" + broker, "HTTP_ADDR=" + address, "READ_ADDR=127.0.0.1:0"}, settings...) {
 			environ = append(environ, config.Prefix+setting)
 		}
 		if cfg, err = config.LoadWith(environ, true, config.Extensions{Log: log}); err != nil {

@@ -47,6 +47,8 @@ type Options struct {
 	Snapshot func() status.Snapshot
 	// Post, if set, passes what there is to say of a stage to the other replicas.
 	Post func(status.Place, status.Account)
+	// Collectors are further metrics for /metrics.
+	Collectors []prometheus.Collector
 	// Registerer, if set, gets tidemark's own metrics too, until Close.
 	Registerer prometheus.Registerer
 	Log        *slog.Logger
@@ -74,6 +76,7 @@ func New(o Options) (*Monitor, error) {
 	m := &Monitor{options: o, now: time.Now, job: newJob(o.Job), registry: prometheus.NewRegistry(), journal: newJournal(o.Log)}
 	m.clients = newClientMetrics(func() time.Time { return m.now() })
 	m.registry.MustRegister(collector{m}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.registry.MustRegister(o.Collectors...)
 	if o.Registerer != nil {
 		if err := o.Registerer.Register(collector{m}); err != nil {
 			return nil, fmt.Errorf("registering the metrics: %w; jobs that share a registerer need labels of their own, from prometheus.WrapRegistererWith", err)

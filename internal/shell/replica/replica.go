@@ -18,6 +18,7 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/status"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
 	"github.com/tidemark-stream/tidemark/internal/shell/monitor"
+	"github.com/tidemark-stream/tidemark/internal/shell/reader"
 	"github.com/tidemark-stream/tidemark/internal/shell/shard"
 )
 
@@ -25,7 +26,8 @@ type replica struct {
 	cfg     *shard.Setup
 	job     *shard.Job
 	monitor *monitor.Monitor
-	client  *kgo.Client // for what belongs to no shard
+	reader  *reader.Server // nil if reads are off
+	client  *kgo.Client    // for what belongs to no shard
 	fail    context.CancelCauseFunc
 
 	mu sync.Mutex
@@ -74,6 +76,9 @@ func (r *replica) run(parent context.Context) (err error) {
 		background.Go(func() { r.compareSettings(ctx) })
 		background.Go(func() { r.followTables(ctx) })
 		background.Go(func() { r.sharePosts(ctx) })
+		if r.reader != nil {
+			background.Go(func() { r.reader.KeepFresh(ctx, r.client) })
+		}
 	})
 	for {
 		err := r.prepare(ctx)
@@ -187,6 +192,18 @@ func (r *replica) prepareTopics(ctx context.Context, inputs map[string]kafka.Top
 	}
 	r.job.Bounds, err = r.findBounds(ctx, inputs)
 	return err
+}
+
+// worker returns the replica's worker for a stage, or nil.
+func (r *replica) worker(at status.Place) *shard.Worker {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, worker := range r.shards[at.Shard] {
+		if worker.Place == at {
+			return worker
+		}
+	}
+	return nil
 }
 
 // snapshot never waits for Kafka.

@@ -36,6 +36,8 @@ labels:
     {{- fail (printf "settings.%s would stand in the Deployment as plain text: put it in a Secret and set files.%s_FILE" $name $name) }}
   {{- else if eq $name "HTTP_ADDR" }}
     {{- fail "settings.HTTP_ADDR: the probes and the Service need the default, :9310" }}
+  {{- else if eq $name "READ_ADDR" }}
+    {{- fail "settings.READ_ADDR: set reads.enabled, which opens port 9311 and its Service" }}
   {{- else if and (eq $name "STOP_AT") (ne (lower (toString $value)) "never") }}
     {{- fail "settings.STOP_AT: a Deployment would restart a bounded run for ever; use a Job" }}
   {{- else if not (kindIs "invalid" $value) }}
@@ -44,6 +46,12 @@ labels:
 {{- end }}
 {{- range $name, $file := .Values.files }}
   {{- $_ := set $env (trimPrefix "TIDEMARK_" $name) (printf "/etc/tidemark/%s/%s" $name $file.key) }}
+{{- end }}
+{{- if .Values.reads.enabled }}
+  {{- if not (hasKey $env "READ_TOKEN_FILE") }}
+    {{- fail "reads.enabled needs a token: put one in a Secret and set files.READ_TOKEN_FILE" }}
+  {{- end }}
+  {{- $_ := set $env "READ_ADDR" ":9311" }}
 {{- end }}
 {{- range $name, $value := merge $env $own }}
 - name: TIDEMARK_{{ $name }}

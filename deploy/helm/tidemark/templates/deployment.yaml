@@ -4,6 +4,8 @@ metadata:
   {{- include "tidemark.metadata" . | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
+  # A pod gets its copies when the one before it has left, so the next must not go at once.
+  minReadySeconds: 10
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
@@ -43,6 +45,10 @@ spec:
           ports:
             - name: http
               containerPort: 9310
+            {{- if .Values.reads.enabled }}
+            - name: reads
+              containerPort: 9311
+            {{- end }}
           # /healthz stays well while Kafka is away and during a restore, so neither restarts the pod.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
@@ -50,7 +56,7 @@ spec:
             failureThreshold: 6
           readinessProbe:
             httpGet: {path: /readyz, port: http}
-            periodSeconds: 5
+            periodSeconds: 2
             timeoutSeconds: 5
           terminationMessagePolicy: FallbackToLogsOnError
           resources:

@@ -27,7 +27,7 @@ type ordering struct {
 }
 
 func newOrdering(q *Query) (*ordering, error) {
-	step, err := series.New(q.spec, func(e *windows.Event) { q.placeInWindows(e) })
+	step, err := series.New(q.spec, everySize{q})
 	o := &ordering{Step: step, count: -1, layout: aggregate.NewLayout(q.spec.Windows.Aggregates)}
 	for i, value := range q.spec.Event.Values {
 		if !value.Series.Holds() {
@@ -39,6 +39,17 @@ func newOrdering(q *Query) (*ordering, error) {
 		}
 	}
 	return o, err
+}
+
+// everySize is a query's windows as the step sees them.
+type everySize struct{ query *Query }
+
+func (s everySize) Place(e *windows.Event) { s.query.placeInWindows(e) }
+
+func (s everySize) Prefetch(n int, event func(i int) (key []byte, timeMs int64)) {
+	for _, l := range s.query.levels {
+		l.engine.Prefetch(n, event)
+	}
 }
 
 // placeInOrder queues an event. Whatever needs no order goes to its windows at

@@ -184,6 +184,9 @@ func (q *Query) Prefetch(n int, event func(i int) (key, id []byte, timeMs int64)
 			return key, id
 		})
 	}
+	if q.ordering != nil && q.ordering.TakesAll() {
+		return
+	}
 	q.coming = event
 	for _, l := range q.levels {
 		l.engine.Prefetch(n, q.comingKey)

@@ -69,9 +69,9 @@ func (s inputSource) approachEnd() {
 }
 
 // needsPeersNewest reports whether the last firing depends on events that other
-// shards read: no empty window may start after the newest of them all.
+// shards read: no empty window may start after the newest of them all, and gauges hold to the end of its window.
 func (s inputSource) needsPeersNewest() bool {
-	return s.spec.Shards > 1 && !s.spec.Routed() && s.spec.Query.EmptyWindowsMs > 0
+	return s.spec.Shards > 1 && !s.spec.Routed() && (s.spec.Query.EmptyWindowsMs > 0 || s.spec.HasSeries())
 }
 
 // finishInputs tells the tracker of the inputs that have reached their stop, and reports whether all have.

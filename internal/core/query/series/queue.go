@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math/bits"
+	"runtime"
 	"slices"
 	"unsafe"
 
+	"github.com/tidemark-stream/tidemark/internal/keyset"
 	"github.com/tidemark-stream/tidemark/internal/wire"
 	"github.com/tidemark-stream/tidemark/windows"
 	"github.com/tidemark-stream/tidemark/windows/aggregate"
@@ -43,24 +45,21 @@ type front struct {
 	of *bucket
 	// listedBytes is how much of the bucket is in the lists.
 	listedBytes int
-	// filled has a bit for each list that has an event, and last the latest link of such a list.
+	// lists have the places of events in the bucket. filled has a bit for each list that is in use.
+	lists  [bucketMs][]int
 	filled [bucketMs / 64]uint64
-	last   [bucketMs]int32
-	links  []link
+	// listCapacity is that of all lists together.
+	listCapacity int
 	// group has the events of the first list in their order, once it has been asked for.
 	group []waiting
 }
 
-// A link is the place of an event in its bucket, and the link before it in its list, or -1.
-type link struct {
-	at     int
-	before int32
-}
-
-// waiting is an event of the front bucket. Its key lies at keyAt.
+// waiting is an event of the front bucket.
 type waiting struct {
 	aggregate.Stamp
-	keyAt int
+	// name is that of its series, and inputs are the others that follow it.
+	name, inputs []byte
+	hash         uint32
 }
 
 const bucketOverhead = int64(unsafe.Sizeof(bucket{})) + 16
@@ -105,56 +104,58 @@ func (q *queue) add(e *windows.Event, carried []int) {
 
 func (q *queue) append(b *bucket, body []byte) {
 	before := cap(b.events)
+	if needed := len(body) + binary.MaxVarintLen32; needed > before-len(b.events) {
+		// Append would grow a large one by quarters, and so copy it five times over.
+		b.events = slices.Grow(b.events, max(needed, min(before, growthBytes)))
+	}
 	b.events = wire.AppendSized(b.events, body)
 	b.count++
 	q.heldBytes += int64(cap(b.events) - before)
 }
 
-// firstMs returns the time of the first event that is not before fromMs.
+// firstMs returns a time that no event precedes which is yet to be taken. Those before fromMs have been.
 func (q *queue) firstMs(fromMs int64) (ms int64, ok bool) {
-	for len(q.buckets) > 0 {
-		b := q.buckets[0]
-		q.front.list(b, fromMs)
-		if list, ok := q.front.first(); ok {
-			return b.startMs + int64(list), true
-		}
-		q.dropFirst()
+	if len(q.buckets) == 0 {
+		return 0, false
 	}
-	return 0, false
+	if ms, ok = q.front.firstMs(q.buckets[0], fromMs); ok || len(q.buckets) == 1 {
+		return ms, ok
+	}
+	return q.buckets[1].startMs, true
 }
 
 // next returns the first events that share a time from fromMs on and before
 // stopMs, in their order. It returns the same until finish is called.
 func (q *queue) next(fromMs, stopMs int64) (timeMs int64, group []waiting) {
-	if len(q.buckets) == 0 || q.buckets[0].startMs >= stopMs {
-		return 0, nil
+	for len(q.buckets) > 0 && q.buckets[0].startMs < stopMs {
+		b := q.buckets[0]
+		timeMs, ok := q.front.firstMs(b, fromMs)
+		switch {
+		case ok && timeMs < stopMs:
+			return timeMs, q.front.gather(timeMs)
+		case b.startMs+bucketMs > stopMs:
+			return 0, nil
+		}
+		q.dropFirst()
 	}
-	timeMs, ok := q.firstMs(fromMs)
-	if !ok || timeMs >= stopMs {
-		return 0, nil
-	}
-	if len(q.front.group) == 0 {
-		q.front.gather(timeMs)
-	}
-	return timeMs, q.front.group
+	return 0, nil
 }
 
 // finish leaves behind the events that next returned.
 func (q *queue) finish() {
+	const longList = 256
 	f := &q.front
-	list := f.group[0].TimeMs - f.of.startMs
-	f.filled[list/64] &^= 1 << (list % 64)
+	ms := f.group[0].TimeMs - f.of.startMs
+	f.filled[ms/64] &^= 1 << (ms % 64)
+	clear(f.group)
 	f.group = f.group[:0]
-}
-
-// read gives the key and the inputs of an event that next returned. They lie in its bucket.
-func (q *queue) read(w *waiting, inputs []aggregate.Value) (key []byte) {
-	in := wire.Reader{Data: q.front.of.events[w.keyAt:]}
-	key = in.Sized()
-	for i := range inputs {
-		inputs[i], in.Data, _ = aggregate.ReadValue(in.Data)
+	if cap(f.lists[ms]) > longList {
+		f.listCapacity -= cap(f.lists[ms])
+		f.lists[ms] = nil
 	}
-	return key
+	if cap(f.group) > 16*longList {
+		f.group = nil
+	}
 }
 
 // drop forgets the buckets that end up to a time.
@@ -164,8 +165,8 @@ func (q *queue) drop(ms int64) {
 	}
 }
 
-// The buffers of a bucket that is larger than this are not kept for the next.
-const maxSpareBytes = 1 << 20
+// growthBytes is the size up to which a bucket doubles when it is full.
+const growthBytes = 1 << 20
 
 func (q *queue) dropFirst() {
 	b := q.buckets[0]
@@ -174,61 +175,75 @@ func (q *queue) dropFirst() {
 	q.heldBytes -= bucketOverhead + int64(cap(b.events))
 	q.unsavedBytes -= int64(len(b.events) - b.savedBytes)
 	q.front.of = nil
-	if cap(b.events) > maxSpareBytes {
-		q.front.links, q.front.group = nil, nil
-	} else if 2*len(b.events) >= cap(b.events) {
+	// The next bucket is likely to be like those that are left.
+	q.spare = nil
+	usual := int64(cap(b.events)) <= max(q.heldBytes, growthBytes)
+	if usual && 2*len(b.events) >= cap(b.events) {
 		q.spare = b.events[:0]
 	}
 }
 
 func (q *queue) bytes() int64 {
 	f := &q.front
-	sorting := cap(f.links)*int(unsafe.Sizeof(link{})) + cap(f.group)*int(unsafe.Sizeof(waiting{}))
+	sorting := 8*f.listCapacity + cap(f.group)*int(unsafe.Sizeof(waiting{}))
 	return q.heldBytes + int64(sorting+cap(q.spare))
 }
 
-// list brings the lists up to date with a bucket. Events before fromMs have been taken.
-func (f *front) list(b *bucket, fromMs int64) {
+// firstMs returns the time of a bucket's first event from fromMs on.
+func (f *front) firstMs(b *bucket, fromMs int64) (ms int64, ok bool) {
 	if f.of != b {
 		f.of, f.listedBytes = b, 0
-		f.links, f.group = f.links[:0], f.group[:0]
+		f.group = f.group[:0]
 		clear(f.filled[:])
 	}
 	for f.listedBytes < len(b.events) {
 		size, n := binary.Uvarint(b.events[f.listedBytes:])
-		at := f.listedBytes + n
-		f.listedBytes = at + int(size)
-		list, _ := binary.Uvarint(b.events[at:])
-		if b.startMs+int64(list) < fromMs {
-			continue
+		within, _ := binary.Uvarint(b.events[f.listedBytes+n:])
+		if b.startMs+int64(within) >= fromMs {
+			f.list(within, f.listedBytes)
 		}
-		before := int32(-1)
-		if f.filled[list/64]&(1<<(list%64)) != 0 {
-			before = f.last[list]
-		}
-		f.filled[list/64] |= 1 << (list % 64)
-		f.last[list] = int32(len(f.links))
-		f.links = append(f.links, link{at, before})
+		f.listedBytes += n + int(size)
 	}
-}
-
-func (f *front) first() (list int, ok bool) {
 	for i, word := range &f.filled {
 		if word != 0 {
-			return 64*i + bits.TrailingZeros64(word), true
+			return b.startMs + int64(64*i+bits.TrailingZeros64(word)), true
 		}
 	}
 	return 0, false
 }
 
-func (f *front) gather(timeMs int64) {
-	events := f.of.events
-	for i := f.last[timeMs-f.of.startMs]; i >= 0; i = f.links[i].before {
-		in := wire.Reader{Data: events[f.links[i].at:]}
-		stamp := readStamp(&in, f.of.startMs)
-		f.group = append(f.group, waiting{stamp, len(events) - len(in.Data)})
+func (f *front) list(ms uint64, at int) {
+	list := f.lists[ms]
+	if f.filled[ms/64]&(1<<(ms%64)) == 0 {
+		f.filled[ms/64] |= 1 << (ms % 64)
+		list = list[:0]
 	}
-	slices.Reverse(f.group)
+	f.lists[ms] = append(list, at)
+	f.listCapacity += cap(f.lists[ms]) - cap(list)
+}
+
+// gather returns the events of the first list, which has that time.
+func (f *front) gather(timeMs int64) []waiting {
+	if len(f.group) > 0 {
+		return f.group
+	}
+	events, list := f.of.events, f.lists[timeMs-f.of.startMs]
+	// They lie far apart, and reads that do not depend on each other wait for memory together.
+	var loaded byte
+	for _, at := range list {
+		loaded += events[at] + events[min(at+40, len(events)-1)]
+	}
+	runtime.KeepAlive(loaded)
+	for _, at := range list {
+		in := wire.Reader{Data: events[at:]}
+		in.Data = in.Sized()
+		w := waiting{Stamp: readStamp(&in, f.of.startMs), name: in.Data}
+		in.Sized()
+		_, w.inputs, _ = aggregate.ReadValue(in.Data)
+		w.name = w.name[:len(w.name)-len(w.inputs)]
+		_, w.hash = keyset.Hash(w.name)
+		f.group = append(f.group, w)
+	}
 	slices.SortFunc(f.group, func(a, b waiting) int {
 		switch {
 		case a.Partition != b.Partition:
@@ -236,9 +251,10 @@ func (f *front) gather(timeMs int64) {
 		case a.Offset != b.Offset:
 			return cmp.Compare(a.Offset, b.Offset)
 		default:
-			return cmp.Or(cmp.Compare(a.Position, b.Position), cmp.Compare(a.keyAt, b.keyAt))
+			return cmp.Compare(a.Position, b.Position)
 		}
 	})
+	return f.group
 }
 
 func readStamp(in *wire.Reader, startMs int64) (at aggregate.Stamp) {

@@ -29,12 +29,22 @@ import (
 // workPerCall is how many events or series one Advance deals with before it pauses.
 const workPerCall = 20_000
 
+// prefetchRun is how many events wait for memory together.
+const prefetchRun = 64
+
+// Windows are those of a job, of every size.
+type Windows interface {
+	// Place adds values to a key's windows, none of which has fired. The event is only lent.
+	Place(*windows.Event)
+	// Prefetch is that of a windows.Engine.
+	Prefetch(n int, event func(i int) (key []byte, timeMs int64))
+}
+
 // Step holds the waiting events and the series of a job, or of one of its shards.
 type Step struct {
 	*program
 	shape windows.Config
-	// into adds values to a key's windows, none of which has fired. The event is only lent.
-	into  func(*windows.Event)
+	into  Windows
 	forMs int64
 	queue queue
 	table table
@@ -47,6 +57,9 @@ type Step struct {
 	// work counts what the call at hand has dealt with.
 	work  int
 	event windows.Event
+	// comingKey reads coming. It is bound once, so that passing it allocates nothing.
+	coming    []waiting
+	comingKey func(i int) (key []byte, timeMs int64)
 	// storedPrints are those of the memories that the log's last commit kept whole.
 	storedPrints []uint64
 }
@@ -64,7 +77,7 @@ type progress struct {
 }
 
 // New returns a step without state.
-func New(job *spec.Spec, into func(*windows.Event)) (*Step, error) {
+func New(job *spec.Spec, into Windows) (*Step, error) {
 	p, err := compile(job)
 	if err != nil {
 		return nil, err
@@ -74,6 +87,7 @@ func New(job *spec.Spec, into func(*windows.Event)) (*Step, error) {
 	s.sweptMs = watermark.None
 	s.table.byKey = p.hasGauges
 	s.event.OwnWatermarkMs = watermark.None
+	s.comingKey = func(i int) (key []byte, timeMs int64) { return keyOf(s.coming[i].name), s.coming[i].TimeMs }
 	return s, nil
 }
 
@@ -89,6 +103,9 @@ func (s *Step) Add(e *windows.Event) (unordered []aggregate.Value) {
 	s.queue.add(e, s.carried)
 	return s.unordered(e.Values)
 }
+
+// TakesAll reports whether no value goes to its windows when the event arrives.
+func (s *Step) TakesAll() bool { return s.allOrdered && len(s.columns) > 0 }
 
 // ReadyMs returns the watermark up to which windows have all that the step will give them.
 func (s *Step) ReadyMs() int64 {
@@ -172,6 +189,9 @@ func (s *Step) takeBefore(stopMs int64) (done bool) {
 				return false
 			}
 			s.work++
+			if s.takenCount%prefetchRun == 0 {
+				s.prefetch(group[s.takenCount:])
+			}
 			s.take(&group[s.takenCount])
 		}
 		s.queue.finish()
@@ -184,11 +204,24 @@ func (s *Step) takeBefore(stopMs int64) (done bool) {
 	return true
 }
 
+// prefetch brings into the cache what taking the first of some events will read.
+func (s *Step) prefetch(events []waiting) {
+	const worthwhile = 4
+	if len(events) < worthwhile {
+		return
+	}
+	s.coming = events[:min(len(events), prefetchRun)]
+	s.table.prefetch(s.coming)
+	s.into.Prefetch(len(s.coming), s.comingKey)
+	s.coming = nil
+}
+
 // take puts one event behind the earlier ones of its series.
 func (s *Step) take(w *waiting) {
-	key := s.queue.read(w, s.inputs)
-	id, _ := s.inputs[0].Text()
-	at, e := s.table.intern(key, id)
+	for i, rest := 1, w.inputs; i < len(s.inputs); i++ {
+		s.inputs[i], rest, _ = aggregate.ReadValue(rest)
+	}
+	at, e := s.table.intern(w.name, w.hash)
 	clear(s.values)
 	s.recall(e.memories())
 	if e.lastMs != watermark.None {
@@ -198,7 +231,7 @@ func (s *Step) take(w *waiting) {
 		}
 	}
 	s.run()
-	s.place(key, w.Stamp)
+	s.place(keyOf(w.name), w.Stamp)
 	s.idle = false
 	s.table.update(at, w.TimeMs, s.packMemories())
 }
@@ -207,7 +240,7 @@ func (s *Step) place(key []byte, at aggregate.Stamp) {
 	s.event.Key = key
 	s.event.Stamp = at
 	s.event.Values = s.values
-	s.into(&s.event)
+	s.into.Place(&s.event)
 }
 
 // accrue sets the values of the gauges to what a series has held since its last

@@ -70,7 +70,7 @@ func (s *Step) UnsavedBytes() int64 {
 func (s *Step) Save(log windows.Log) windows.Saved {
 	saved := windows.Saved{Progress: windows.Progress{FiredMs: s.takenMs, FiredKeys: s.takenCount, ClosedMs: s.sweptMs}}
 	s.table.save(withPrints(log, s.memoryPrints))
-	saved.OldestChunk, saved.LiveBytes = s.table.ledger.Stored.Live(int64(s.table.live))
+	saved.OldestChunk, saved.LiveBytes = s.table.ledger.Stored.Live(int64(s.table.entries.Len()))
 
 	events := withPrints(log, s.inputPrints)
 	for _, b := range s.queue.buckets {
@@ -105,15 +105,12 @@ func (t *table) save(log windows.Log) {
 	if !saver.Wants(t.ledger.Stored, int64(t.ledger.Unsaved())) {
 		return
 	}
-	saver.Save(&t.ledger, ledger.Header{Kind: seriesEntry}, t.entries.Len(), func(b []byte, at uint32, part ledger.Part) ([]byte, bool) {
-		switch e := t.entries.At(at); {
-		case !e.isFree():
-			return append(binary.AppendVarint(wire.AppendSized(b, e.name()), e.lastMs), e.memories()...), false
-		case part == ledger.Refresh:
-			return b, false
-		default:
+	saver.Save(&t.ledger, ledger.Header{Kind: seriesEntry}, t.entries.Len(), func(b []byte, at uint32, _ ledger.Part) ([]byte, bool) {
+		e := t.entries.At(at)
+		if e.isFree() {
 			return append(b, 0), false
 		}
+		return append(binary.AppendVarint(wire.AppendSized(b, e.name()), e.lastMs), e.memories()...), false
 	})
 }
 

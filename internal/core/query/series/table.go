@@ -3,12 +3,12 @@ package series
 import (
 	"encoding/binary"
 	"iter"
+	"runtime"
 	"slices"
 	"unsafe"
 
 	"github.com/tidemark-stream/tidemark/internal/keyset"
 	"github.com/tidemark-stream/tidemark/internal/ledger"
-	"github.com/tidemark-stream/tidemark/internal/wire"
 	"github.com/tidemark-stream/tidemark/watermark"
 )
 
@@ -26,13 +26,13 @@ type table struct {
 	// byKey is set if the series of a key must be found together. keys then leads to the first of each key's.
 	byKey bool
 	keys  keyset.Index
-	// name is working memory.
-	name []byte
+	// hashes is working memory.
+	hashes []uint32
 }
 
 // An entry is a series. A free one has no data.
 type entry struct {
-	// data is the series' name, which is its sized key and its id, and then its memories.
+	// data is the series' name, which is its sized key and its tagged id, and then its memories.
 	data      []byte
 	lastMs    int64
 	nameBytes uint32
@@ -45,22 +45,40 @@ func (e *entry) isFree() bool     { return e.data == nil }
 func (e *entry) name() []byte     { return e.data[:e.nameBytes] }
 func (e *entry) memories() []byte { return e.data[e.nameBytes:] }
 
-func (e *entry) key() []byte {
-	size, n := binary.Uvarint(e.data)
-	return e.data[n:][:size]
+func (e *entry) key() []byte { return keyOf(e.data) }
+
+// keyOf returns the key with which a series' name begins.
+func keyOf(name []byte) []byte {
+	size, n := binary.Uvarint(name)
+	return name[n:][:size]
+}
+
+// prefetch brings the entries of some waiting events into the processor's cache.
+func (t *table) prefetch(events []waiting) {
+	t.hashes = t.hashes[:0]
+	for i := range events {
+		t.hashes = append(t.hashes, events[i].hash)
+	}
+	found := t.names.Prefetch(t.hashes)
+	t.entries.Prefetch(found)
+	t.ledger.Prefetch(found)
+	var loaded byte
+	for _, at := range found {
+		data := t.entries.At(at).data
+		loaded += data[0] + data[len(data)-1]
+	}
+	runtime.KeepAlive(loaded)
 }
 
 // intern finds a series, or makes one whose lastMs is watermark.None.
-func (t *table) intern(key []byte, id string) (at uint32, e *entry) {
-	t.name = append(wire.AppendSized(t.name[:0], key), id...)
-	_, hash := keyset.Hash(t.name)
-	at, found := t.names.Find(hash, func(at uint32) bool { return string(t.entries.At(at).name()) == string(t.name) })
+func (t *table) intern(name []byte, hash uint32) (at uint32, e *entry) {
+	at, found := t.names.Find(hash, func(at uint32) bool { return string(t.entries.At(at).name()) == string(name) })
 	if !found {
 		for int(t.firstFree) < t.entries.Len() && !t.entries.At(t.firstFree).isFree() {
 			t.firstFree++
 		}
 		at = t.firstFree
-		t.insert(at, t.name)
+		t.insert(at, name)
 	}
 	return at, t.entries.At(at)
 }

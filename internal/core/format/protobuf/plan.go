@@ -26,6 +26,8 @@ type step struct {
 	slot int
 	// plan is for a value that is a message.
 	plan *plan
+	// expected is the member's place in the order of the payload, if it has one.
+	expected *expected
 	// keys are the wanted entries of a map, sorted, and entries has a step for each.
 	keys    []string
 	entries []step

@@ -21,6 +21,8 @@ type Reader struct {
 	*fill.Target
 	root  *plan
 	plans map[planKey]*plan
+	// order is nil if payloads must always be scanned.
+	order *order
 
 	// slots and entries are stacks, with a part for each message and map that is open.
 	slots   []slot
@@ -32,13 +34,27 @@ type Reader struct {
 func NewReader(m *Message, target *fill.Target) *Reader {
 	r := &Reader{Target: target, plans: map[planKey]*plan{}}
 	r.root = r.plan(m, target.Tree.Root)
+	onlyMembers := m.meaning == object && r.root.node.Into == nil && r.root.node.Each == nil
+	if onlyMembers {
+		r.order = newOrder(m, new(maxOrdered))
+	}
+	if r.order != nil {
+		for i := range r.root.steps {
+			s := &r.root.steps[i]
+			s.expected = r.order.fieldOf(s.member)
+		}
+	}
 	return r
 }
 
 // Fill puts the payload's wanted fields into the tree, and checks all of it.
 func (r *Reader) Fill(payload []byte) error {
 	r.Begin(payload)
-	r.fillMessage(r.root, payload, 0)
+	if r.order != nil && r.order.fits(payload) {
+		r.fillOrdered(payload)
+	} else {
+		r.fillMessage(r.root, payload, 0)
+	}
 	return r.Err
 }
 

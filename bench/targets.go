@@ -147,6 +147,7 @@ func (r results) featureTargets() []target {
 		againstPlain(0.5, "million-keys"),
 		againstPlain(0.6, "dedup"),
 		againstPlain(0.5, "sketches"),
+		againstPlain(0.5, "counters"),
 		againstPlain(0.7, "partitions-lz4"),
 		againstPlain(0.7, "partitions-zstd"),
 		atLeast(1.5, "Two cores / one, wall-clock rate", r.between("nested", "nested-one-core", perSecond)),

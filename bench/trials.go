@@ -90,7 +90,8 @@ func (p plan) groups() [][]trial {
 // withReleased gives the released binary a turn before each of tidemark's.
 func withReleased(group []trial) (trials []trial) {
 	for _, t := range group {
-		if t.contender == tidemark {
+		// The release has no series.
+		if t.contender == tidemark && t.work.Name != "counters" {
 			before := t
 			before.contender = released
 			trials = append(trials, before)
@@ -113,6 +114,7 @@ func (p plan) tumbling() []trial {
 		ours("million-keys", manyKeys),
 		ours("dedup", workload.Dedup(p.count(6e6))),
 		ours("sketches", workload.Sketches(p.count(6e6))),
+		ours("counters", workload.Counters(p.count(6e6))),
 		ours("partitions-lz4", p.flat(10e6)).on(layout{1000, 1000, "lz4", 100}),
 		ours("partitions-zstd", p.flat(10e6)).on(layout{1000, 1000, "zstd", 100}),
 	)

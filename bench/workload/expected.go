@@ -51,6 +51,9 @@ func (w Workload) Expected() *Expected {
 		for _, p := range packed {
 			events = append(events, w.event(int(p&math.MaxUint32)))
 		}
+		if w.query.prepare != nil {
+			w.query.prepare(events)
+		}
 		for r, inside := range w.Window.over(events) {
 			if v, ok := w.query.total(inside); ok {
 				x.results = append(x.results, result{key, r.startMs, r.endMs, v})

@@ -24,6 +24,7 @@ type query struct {
 	key      func(event) (int, bool)      // false leaves the event out
 	keyText  func(int) string             // nil for users
 	total    func([]event) (values, bool) // of one window's events in time order; false leaves the result out
+	prepare  func([]event)                // sees all of a key's events in time order, before any window; may be nil
 	choose   func([]result) []result      // among all results; may be nil
 }
 
@@ -118,6 +119,25 @@ func Sketches(events int) Workload {
 		v, _ := totalAmounts(events)
 		v[4], v[5] = whole(latencies[(99*len(events)+99)/100-1]), whole(len(events))
 		return v, true
+	}
+	return w
+}
+
+// Counters takes the increase of a counter for each of 100,000 users, each of which is a series.
+// The counter is the event's own time, which never falls and needs no order among equals.
+func Counters(events int) Workload {
+	w := Totals(Flat, events)
+	w.Name, w.Keys = "counters", 100_000
+	w.query.settings = []string{"TIME_FIELD=ts", "KEY_FIELDS=user", "SERIES_FOR=off", "AGGREGATES=count, increase(ts) as growth"}
+	w.query.columns = []string{"count", "growth"}
+	w.query.prepare = func(events []event) {
+		for i := range events {
+			events[i].cents = whole(events[i].timeMs - events[max(i-1, 0)].timeMs)
+		}
+	}
+	w.query.total = func(events []event) (values, bool) {
+		v, _ := totalAmounts(events)
+		return values{v[0], v[1]}, true
 	}
 	return w
 }

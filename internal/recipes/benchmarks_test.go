@@ -18,7 +18,9 @@ func TestNexmarkAndYahooGiveIndependentTotals(t *testing.T) {
 	if err := os.WriteFile(outside.CampaignsPath, workload.Campaigns(), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for _, w := range []workload.Workload{workload.Q5(events), workload.Q7(events), workload.Q8(events), workload.Q11(events), workload.Yahoo(events)} {
+	counters := workload.Counters(events)
+	counters.Keys = 100
+	for _, w := range []workload.Workload{workload.Q5(events), workload.Q7(events), workload.Q8(events), workload.Q11(events), workload.Yahoo(events), counters} {
 		t.Run(w.Name, func(t *testing.T) {
 			w.Every = 10 * time.Millisecond // so that they span ten windows
 			var environ []string

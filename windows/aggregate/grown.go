@@ -109,8 +109,12 @@ func (t *Table) mergeCollected(cell []uint64, from *collected) {
 	t.done(s)
 }
 
-func (c *collected) appendJSON(dst []byte) []byte {
+// appendJSON ends the list early once dst is longer than mostBytes.
+func (c *collected) appendJSON(dst []byte, mostBytes int) []byte {
 	for i := range c.items {
+		if i > 0 && len(dst) > mostBytes {
+			break
+		}
 		dst = c.items[i].value.AppendJSON(append(dst, "[,"[min(i, 1)]))
 	}
 	return append(dst, ']')

@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"math"
 	"strconv"
 	"unsafe"
 )
@@ -236,6 +237,12 @@ func setUnknown(cell []uint64) { cell[0] |= uint64(unknown) }
 // AppendResult appends the result of a column as a JSON value. With no values a
 // count is 0 and the others are null. An unknown column is null.
 func (t *Table) AppendResult(dst []byte, r Row, column int) []byte {
+	return t.AppendResultWithin(dst, r, column, math.MaxInt)
+}
+
+// AppendResultWithin is AppendResult for a caller that has no use for a dst longer
+// than mostBytes. A list takes no further value once dst has passed that.
+func (t *Table) AppendResultWithin(dst []byte, r Row, column, mostBytes int) []byte {
 	c := &t.layout.columns[column]
 	cell := t.row(r)[c.offset:]
 	switch {
@@ -265,7 +272,7 @@ func (t *Table) AppendResult(dst []byte, r Row, column int) []byte {
 	case Earliest, Latest:
 		return strconv.AppendInt(dst, int64(cell[1]), 10)
 	case Collect, CollectSet:
-		return t.slot(cell).collected().appendJSON(dst)
+		return t.slot(cell).collected().appendJSON(dst, mostBytes)
 	case Histogram:
 		return appendHistogram(dst, t.layout.bounds[c.offset], t.slot(cell).words)
 	default:

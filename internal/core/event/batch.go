@@ -58,6 +58,13 @@ func emptied[T any](buffer []T, most int) []T {
 	return buffer[:0]
 }
 
+// Shrink lets go of the events of a large record once they have been taken, since the next batch may be long in coming.
+func (b *Batch) Shrink() {
+	if cap(b.Events) > manyElements {
+		*b = Batch{}
+	}
+}
+
 const valueSize = int(unsafe.Sizeof(aggregate.Value{}))
 
 // DecodeBatch fills a batch from records that were read at the wall time nowMs.

@@ -21,9 +21,15 @@ type placer struct {
 	publishedMs int64
 }
 
+// maxDivertedBytes is about how much of a result that is too large is made, for the invalid topic.
+const maxDivertedBytes = 4 << 20
+
 func newPlacer(s *Source, q *query.Query) *placer {
 	p := &placer{Query: q, outlet: &s.outlet, tracker: s.tracker, publishedMs: watermark.None}
 	q.Attach(p)
+	if limit := s.options.MaxResultBytes; limit > 0 {
+		q.LimitResults(max(limit, maxDivertedBytes))
+	}
 	return p
 }
 
@@ -109,6 +115,9 @@ func (p *placer) divertResult(result output.Message, limit int) {
 	why := fmt.Sprintf("a result is larger than the %d bytes that %s takes; raise its max.message.bytes", limit, p.spec.ResultsTopic)
 	if p.warnings.first("large result") {
 		p.warnings.add(why + ". Such results go to " + p.spec.InvalidTopic)
+	}
+	if len(result.Value) > max(limit, maxDivertedBytes) {
+		why += fmt.Sprintf(". This copy may lack what lies past its first %d MiB", max(limit, maxDivertedBytes)>>20)
 	}
 	r := event.Record{Topic: p.spec.ResultsTopic, Partition: -1, Offset: -1, Key: bytes.Clone(result.Key), Value: bytes.Clone(result.Value)}
 	p.Outbox.put(Output{Stream: Invalid, Message: p.encoder.Invalid(&r, event.ReasonTooLarge, why)})

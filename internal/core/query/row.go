@@ -2,6 +2,7 @@ package query
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/tidemark-stream/tidemark/internal/core/event"
@@ -32,6 +33,8 @@ type row struct {
 	arena    field.Arena
 	scratch  []byte
 
+	// mostBytes is the length past which a result cannot be written, so that the rest of it need not be made.
+	mostBytes int
 	// estimated lists the aggregates to warn of when they are first no longer exact, and definitions names all.
 	estimated   []int
 	definitions []string
@@ -57,6 +60,7 @@ func newRow(job *spec.Spec) (_ *row, err error) {
 	}}
 	r.compiler.TimeFormat = job.Event.TimeFormat
 	r.compiler.Totals = true
+	r.mostBytes = math.MaxInt
 	r.compiler.Warn = func(sentence string) { r.warnings = append(r.warnings, "in an expression over a result, "+sentence) }
 	r.estimated = slices.Clone(q.Estimated)
 	r.definitions = job.Columns
@@ -106,6 +110,10 @@ func (r *row) load(result *windows.Result, size string) {
 	}
 	if r.plain {
 		return
+	}
+	const largeBytes = 1 << 20
+	if cap(r.arena.Bytes) > largeBytes {
+		r.arena.Bytes, r.scratch = nil, nil
 	}
 	r.arena.Bytes = r.arena.Bytes[:0]
 	r.compiler.Fault = nil
@@ -204,7 +212,14 @@ func (r *row) fault() *field.Invalid { return r.compiler.Fault }
 // AppendJSON appends one of the result's columns.
 func (r *row) AppendJSON(dst []byte, column int) []byte {
 	if c := &r.columns[column]; c.Computed == nil {
-		return r.result.Table.AppendResult(dst, r.result.Row, c.Aggregate)
+		return r.result.Table.AppendResultWithin(dst, r.result.Row, c.Aggregate, r.mostBytes)
+	}
+	if len(dst) > r.mostBytes {
+		return append(dst, "null"...)
 	}
 	return expr.AppendJSON(dst, &r.computed[column].value)
 }
+
+// LimitResults says that no result longer than so many bytes will be written.
+// The lists of a longer one then end early, since all of them could take as much memory as the state.
+func (q *Query) LimitResults(bytes int) { q.row.mostBytes = bytes }

@@ -72,6 +72,7 @@ func (w *Worker) take(l *lot, nowMs int64) (taken int) {
 			break
 		}
 	}
+	w.batch.Shrink()
 	return taken
 }
 

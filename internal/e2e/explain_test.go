@@ -161,3 +161,12 @@ func TestExplainRefusesWhatItCannotUnderstand(t *testing.T) {
 		mentions(j.command(2, "explain", "--where", "id ==", "--from", "2026").Log(), "--where: ", "--from: "),
 		mentions(j.command(0, "explain", "--where", "v == 1").Stdout(), "has no state"))
 }
+
+func TestExplainShowsTheReadingsOfASeries(t *testing.T) {
+	j := newJob(t, 1, "AGGREGATES=increase(v), count where v != previous(v) as changes", "SERIES_FOR=1h")
+	j.write(`{"ts":@30,"v":7}`, `{"ts":@10,"v":5}`)
+	j.run("STOP_AT=caught_up")
+	all := j.explain("v > 0")
+	must(t, equal("the fates", fates(all), "0:counted? 1:late"))
+	must(t, equal("the values", fmt.Sprint(all[0].Values), "map[v:7]"))
+}

@@ -89,6 +89,10 @@ func newFinding(job *spec.Spec, s sighting, e *event.Event, rows map[string]map[
 	for i, value := range job.Event.Values {
 		takesValue := value.Want == aggregate.WantNumber || value.Want == aggregate.WantAny
 		switch {
+		case value.CallsSeries():
+			// It is computed later, when the events of the series are in order.
+		case value.Series != expr.NoSummand:
+			f.Values[value.Field.Definition()] = e.Values[i].AppendJSON(nil) // a reading, and not yet what it adds
 		case takesValue || e.Values[i].IsNull():
 			f.Values[job.AggregateName(i)] = e.Values[i].AppendJSON(nil)
 		default:

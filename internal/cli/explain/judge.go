@@ -199,6 +199,9 @@ func (j *judge) noteDoubts(f *finding) {
 	} else if first := j.edges[0].WindowAfter(f.timeMs); first.EndMs+j.job.Windows.LatenessMs <= f.ownMs && j.job.Windows.Kind != windows.Tumbling {
 		f.notef("It came so far out of order that its windows which end by %s may have closed without it.", output.Time(f.ownMs-j.job.Windows.LatenessMs))
 	}
+	if j.job.HasSeries() {
+		f.notef("What it adds to an aggregate over its series depends on the events before it, so only its own readings are shown.")
+	}
 	if j.job.Query.Having != nil || j.job.Query.Top.N > 0 {
 		f.notef("TIDEMARK_HAVING or TIDEMARK_TOP may keep the result of its window from being written.")
 	}

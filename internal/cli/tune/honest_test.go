@@ -163,3 +163,16 @@ func TestNoBoundIsRecommendedForTimesThatNoneCanSave(t *testing.T) {
 		}
 	}
 }
+
+func TestWithSeriesEveryEventBehindItsPartitionMayBeLate(t *testing.T) {
+	// Partition 1 holds the watermark in this order, and hides the disorder of partition 0.
+	var input strings.Builder
+	for i, e := range []struct{ partition, second int64 }{{1, 0}, {0, 50}, {0, 30}} {
+		fmt.Fprintf(&input, `{"topic":"t","partition":%d,"offset":%d,"ts":%d,"payload":"{\"ts\":%d,\"v\":1}"}`+"\n",
+			e.partition, i, epochMs+hour, epochMs+e.second*second)
+	}
+	cfg := load(t, "TIME_FIELD=ts", "WINDOW_SIZE=1d", "AGGREGATES=increase(v)", "SERIES_FOR=1h")
+	if got := current(measure(t, cfg, input.String(), "--kcat", "-")); got.Late != 0 || got.Worst != 1 {
+		t.Errorf("%d events are late, and %d at worst", got.Late, got.Worst)
+	}
+}

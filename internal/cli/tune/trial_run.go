@@ -23,6 +23,8 @@ type trialRun struct {
 	edges windows.Engine
 	// interleaves is set if the order in which partitions are read can change what is late.
 	interleaves bool
+	// hasSeries is set if an event behind the watermark is late even in an open window.
+	hasSeries bool
 	// readEvery is how many records pass between two readings of the delay.
 	readEvery int64
 
@@ -41,6 +43,7 @@ func newTrialRun(t *trial, job *spec.Spec, sample *survey) (r *trialRun, err err
 	r = &trialRun{
 		trial:       t,
 		interleaves: len(sample.partitions) > 1 && !job.Windows.PerPartition,
+		hasSeries:   job.HasSeries(),
 		readEvery:   sample.events/delaySamples + 1,
 		record:      event.Batch{Records: make([]event.Record, 1), ReadAtMs: watermark.None},
 		leaderMs:    watermark.None,
@@ -107,7 +110,7 @@ func (r *trialRun) count(timeMs, ownMs int64, fate query.Fate) {
 	if behind {
 		r.Behind++
 	}
-	lateInAnotherOrder := r.interleaves && behind && r.edges.ClosesAtMs(timeMs) <= ownMs
+	lateInAnotherOrder := r.interleaves && behind && (r.hasSeries || r.edges.ClosesAtMs(timeMs) <= ownMs)
 	if fate == query.Late {
 		r.inOrder++
 	}

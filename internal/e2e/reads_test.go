@@ -2,6 +2,24 @@
 
 package e2e
 
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tidemark-stream/tidemark/internal/kafkatest"
+)
+
 // A reader is a replica that answers reads.
 type reader struct {
 	*replica

@@ -26,7 +26,6 @@ func TestRecordsOfManyElementsFitASmallContainer(t *testing.T) {
 }
 
 func TestAFilterOnALargeRecordIsNotRepeatedForEachElement(t *testing.T) {
-	t.Parallel()
 	filter := `FILTER=!(pad matches "(?i)error|fail") && !(lower(pad) contains "error")`
 	j := newJob(t, 1, tumbling.settings("STOP_AT=end", "UNNEST=items as item", filter, quickTakeover)...)
 	j.sendEvents(event{key: "a", ms: 1, more: padding(100_000) + elements(20_000)})

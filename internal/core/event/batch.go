@@ -60,7 +60,9 @@ func emptied[T any](buffer []T, most int) []T {
 
 // Shrink lets go of the events of a large record once they have been taken, since the next batch may be long in coming.
 func (b *Batch) Shrink() {
-	if cap(b.Events) > manyElements {
+	if cap(b.Events) > manyElements || b.earlierBytes+len(b.text) > 2*maxBatchBytes {
+		// Whoever took them may still point at the array, which must not keep their values too.
+		clear(b.Events[:cap(b.Events)])
 		*b = Batch{}
 	}
 }

@@ -31,6 +31,8 @@ type Decoder struct {
 	width int
 	// filterLevel is that of the innermost element that FILTER reads.
 	filterLevel int
+	// keepsEach is set if state may hold each event of a record apart, and with it a copy of the record's own texts.
+	keepsEach bool
 	// owner is set where several events of a record share an id without being copies of each other.
 	owner *idOwner
 	// plainKey is the key's one field, if there is no more to a key and no id.
@@ -142,7 +144,7 @@ func (d *Decoder) readRecord(r *Record) (bad *Invalid, wait error) {
 	case d.badKey != nil && d.keyDecides:
 		return d.badKey, nil
 	case d.steps != nil:
-		return d.unnest()
+		return d.unnest(r)
 	default:
 		return nil, d.addEvent(-1)
 	}

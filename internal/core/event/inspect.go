@@ -38,7 +38,13 @@ func (d *Decoder) Inspect(r *Record) []FieldValue {
 		in.payload, d.inspector = newPayloadReader(&d.options, d.shared, tree), in
 	}
 	in := d.inspector
-	in.arena.Bytes = nil
+	// The next call may be long in coming, and nothing must keep a large record until then.
+	defer func() {
+		in.arena.Bytes = nil
+		for _, v := range in.payload.tree.Values {
+			*v = field.Value{}
+		}
+	}()
 	if isTooLarge(r) {
 		return nil
 	}

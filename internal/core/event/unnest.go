@@ -193,6 +193,7 @@ func (d *Decoder) finishSteps() {
 		}
 	}
 	d.owner = d.findOwner()
+	d.keepsEach = d.key.level() > 0 || d.series != nil
 }
 
 // wantsOnlyEntries reports whether the settings name nothing of an element but its key and its value.

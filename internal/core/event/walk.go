@@ -21,6 +21,8 @@ type walk struct {
 	// visits counts elements, also those that lead to no event.
 	events, visits int32
 	mostBytes      int
+	// keptBytes is the most text that state may gain from the events so far.
+	keptBytes int
 	// lacking has the bits of the arrays that were missing.
 	lacking uint64
 	// invalids has one of each kind that the record's events have had.
@@ -36,8 +38,8 @@ func (d *Decoder) beginTurns() {
 }
 
 // unnest adds an event for each combination of the steps' elements.
-func (d *Decoder) unnest() (bad *Invalid, wait error) {
-	defer d.forgetElements()
+func (d *Decoder) unnest(r *Record) (bad *Invalid, wait error) {
+	defer d.forgetElements(len(r.Value))
 	if d.tree.Overflowed {
 		return tooManyElements(), nil
 	}
@@ -56,9 +58,14 @@ func (d *Decoder) unnest() (bad *Invalid, wait error) {
 	return bad, nil
 }
 
-func (d *Decoder) forgetElements() {
+// forgetElements keeps the lists' memory for the next record, unless it is much or would keep a large payload in memory.
+func (d *Decoder) forgetElements(payloadBytes int) {
+	mostValues := manyElements
+	if payloadBytes > 1<<20 {
+		mostValues = 0
+	}
 	for _, s := range d.steps {
-		s.list.Shrink(manyElements)
+		s.list.Shrink(mostValues)
 	}
 }
 
@@ -95,7 +102,7 @@ func (w *walk) through(steps []*step) (bad *Invalid, wait error) {
 	}
 	for i := 0; i < s.list.Len() && bad == nil && wait == nil; i++ {
 		w.visits++
-		if w.events == field.MaxElements || w.visits > field.MaxKeptValues || w.heldBytes() > w.mostBytes {
+		if w.events == field.MaxElements || w.visits > field.MaxKeptValues || w.heldBytes() > w.mostBytes || w.keptBytes > maxUnnestedBytes {
 			return tooManyElements(), nil
 		}
 		w.load(s, i)
@@ -120,6 +127,9 @@ func (w *walk) addElement() (wait error) {
 	w.events++
 	wait = w.addEvent(w.events - 1)
 	e := &w.batch.Events[len(w.batch.Events)-1]
+	if w.keepsEach && e.Kind == Data {
+		w.keptBytes += textBytes(e)
+	}
 	if e.Kind != Bad {
 		return wait
 	}
@@ -132,6 +142,16 @@ func (w *walk) addElement() (wait error) {
 		w.invalids = append(w.invalids, e.Invalid)
 	}
 	return wait
+}
+
+// textBytes measures an event's key and the texts among its values.
+func textBytes(e *Event) int {
+	n := len(e.Key)
+	for _, v := range e.Values {
+		text, _ := v.Text() // That of JSON too.
+		n += len(text)
+	}
+	return n
 }
 
 // prepare makes a step's list hold the elements to go through.

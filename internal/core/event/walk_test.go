@@ -128,3 +128,13 @@ func TestAnIDBelongsToTheOutermostLevelThatGivesIt(t *testing.T) {
 		}
 	}
 }
+
+func TestOneRecordCannotMultiplyItsTextWithoutLimit(t *testing.T) {
+	r := withElements(`"text":"`+strings.Repeat("t", MaxTextBytes)+`",`, 5000, "1")
+	for key, want := range map[string]int{"position(i)": 1, "kafka:key": 5000} {
+		b := decode(must(NewDecoder(Options{Unnest: steps("items as i"), KeyFields: fields(key), Values: aggregates("last(text)")})), r)
+		if len(b.Events) != want || want == 1 && b.Events[0].Invalid.Reason != ReasonTooLarge {
+			t.Errorf("by %s there are %d events", key, len(b.Events))
+		}
+	}
+}

@@ -138,3 +138,21 @@ func TestSeriesAreExactThroughKills(t *testing.T) {
 		})
 	}
 }
+
+// A release without series would lose them in silence if it went on from their state.
+func TestAReleaseRefusesTheStateOfSeries(t *testing.T) {
+	kafkatest.Heavy(t)
+	j := newJob(t, 1, tumbling.settings()...)
+	binary := buildRelease(t, "1502635")
+	j.send(0, 1, 2)
+	j.run("STOP_AT=caught_up", "SERIES_FOR=off", "AGGREGATES=count, sum(v), increase(v)")
+	released := func() *replica {
+		return &replica{Process: kafkatest.LaunchBinary(t, binary, j.with([]string{"STOP_AT=caught_up"})), job: j}
+	}
+	released().wantExit(1, "TIDEMARK_SERIES_FIELDS")
+
+	// Once this release has committed without them, the way back is open.
+	j.send(0, 3)
+	j.run("STOP_AT=caught_up")
+	released().wantExit(0)
+}

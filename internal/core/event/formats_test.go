@@ -81,6 +81,25 @@ func TestUnnestAndSelectorsAreAlikeInEveryFormat(t *testing.T) {
 	}
 }
 
+func TestMapsAndKeysAreAlikeInEveryFormat(t *testing.T) {
+	for f, schema := range map[format.Format]string{
+		format.JSON: "",
+		format.Avro: `{"type":"record","name":"Usage","fields":[{"name":"site","type":"string"},
+			{"name":"usage","type":["null",{"type":"map","values":"long"}]},{"name":"sizes","type":{"type":"array","items":"int"}}]}`,
+		format.Protobuf: `syntax = "proto3"; message Usage { string site = 1; map<string, int64> usage = 2; repeated int32 sizes = 3; }`,
+	} {
+		t.Run(f.String(), func(t *testing.T) {
+			o := Options{Unnest: steps("usage as u, sizes as size"), KeyFields: fields("concat(kafka:key.site, u.key)"), Values: aggregates("sum(u.value)")}
+			var write func(string) Record
+			o.Options, write = inFormat(t, f, schema)
+			r := write(`{"site":"","usage":{"cpu":2},"sizes":[1,1]}`)
+			r.Key = write(`{"site":"dock-","usage":{},"sizes":[]}`).Value
+			expect(t, o, example{r, `0:data t=1 key="dock-cpu" 2; 1:data t=1 key="dock-cpu" 2`},
+				example{write(`{"site":"","usage":{},"sizes":[1]}`), "empty"})
+		})
+	}
+}
+
 // BenchmarkFormats decodes the flat event of the benchmark in bench. An operation is one event.
 func BenchmarkFormats(b *testing.B) {
 	for f, schema := range []string{

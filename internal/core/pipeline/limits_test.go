@@ -7,7 +7,6 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tidemark-stream/tidemark/internal/cli/config"
 	"github.com/tidemark-stream/tidemark/internal/core/event"
@@ -87,7 +86,6 @@ type gauge struct {
 	pipeline *pipeline.Pipeline
 	// baseBytes was live before the job began, and allocated counts all bytes up to the last step.
 	baseBytes, allocated int64
-	longest              time.Duration
 }
 
 func readMemory() (live, allocated int64) {
@@ -100,9 +98,7 @@ func readMemory() (live, allocated int64) {
 // step does one thing that cannot be interrupted. allowance gives the memory that it may hold beside the formula.
 func (g *gauge) step(name string, allowance func() int, do func()) {
 	g.Helper()
-	began := time.Now()
 	do()
-	g.longest = max(g.longest, time.Since(began))
 	outputBytes := 0
 	g.pipeline.Outbox.Drain(func(o pipeline.Output) { outputBytes += o.Size() })
 	live, allocated := readMemory()
@@ -137,9 +133,7 @@ func playAtTheLimits(t *testing.T, r *rand.Rand) {
 	}
 	p.AddInput("events", 0)
 	g := &gauge{T: t, pipeline: p}
-	defer func() {
-		t.Logf("the longest step took %v with %d columns of %.200q", g.longest, len(cfg.Columns), environ)
-	}()
+	t.Logf("%d columns of %.200q", len(cfg.Columns), environ)
 	g.baseBytes, g.allocated = readMemory()
 	log := state.NewWriter(nil, state.ChunkBytes, func(_, _ []byte) {})
 	none := func() int { return 0 }

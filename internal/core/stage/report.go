@@ -37,7 +37,7 @@ func (r *run) report() status.Stage {
 		WatermarkMs: r.last.watermarkMs, OutputWatermarkMs: r.last.outputMs, LastResultMs: r.last.resultWallMs,
 		Partitions: make([]status.Partition, len(r.inputs)), Holder: r.tracker.Holder(),
 		Tallies: r.pipeline.Tallies(), Gaps: watch.Gaps(r.now.WallMs), Hints: watch.Hints(r.now.WallMs),
-		Size:      status.Size{OpenWindows: size.OpenWindows, IDs: size.IDs, SilentKeys: size.SilentKeys, Bytes: size.Bytes},
+		Size:      status.Size{OpenWindows: size.OpenWindows, IDs: size.IDs, SilentKeys: size.SilentKeys, Series: size.Series, Bytes: size.Bytes},
 		NearLimit: r.memory.near, OverLimit: r.memory.over,
 	}
 	oldestMs := r.open.movedWallMs

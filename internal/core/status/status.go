@@ -119,6 +119,7 @@ type Size struct {
 	OpenWindows int64 // (key, slice) cells, or sessions
 	IDs         int64 // remembered by DEDUP_BY
 	SilentKeys  int64 // watched by EMPTY_WINDOWS
+	Series      int64 // whose earlier values are remembered
 	Bytes       int64
 }
 

@@ -12,14 +12,15 @@ import (
 
 // Settings, as event.Wanted names them.
 const (
-	timeField  = "TIME_FIELD"
-	keyFields  = "KEY_FIELDS"
-	filter     = "FILTER"
-	aggregates = "AGGREGATES"
-	dedupBy    = "DEDUP_BY"
-	unnest     = "UNNEST"
-	lookup     = "LOOKUP"
-	markField  = "WATERMARK_FIELD"
+	timeField    = "TIME_FIELD"
+	keyFields    = "KEY_FIELDS"
+	filter       = "FILTER"
+	aggregates   = "AGGREGATES"
+	dedupBy      = "DEDUP_BY"
+	unnest       = "UNNEST"
+	lookup       = "LOOKUP"
+	markField    = "WATERMARK_FIELD"
+	seriesFields = "SERIES_FIELDS"
 )
 
 const (
@@ -32,13 +33,14 @@ const (
 
 // consequences says what a missing field does to the results.
 var consequences = map[string]string{
-	keyFields:  "so they have a null key",
-	filter:     "so every comparison with it is false",
-	aggregates: "so the aggregates over it leave them out",
-	dedupBy:    "so none of them is ever a duplicate",
-	unnest:     "so they give no event",
-	lookup:     "so no row is found for them",
-	markField:  "so they state no watermark",
+	keyFields:    "so they have a null key",
+	filter:       "so every comparison with it is false",
+	aggregates:   "so the aggregates over it leave them out",
+	dedupBy:      "so none of them is ever a duplicate",
+	unnest:       "so they give no event",
+	lookup:       "so no row is found for them",
+	markField:    "so they state no watermark",
+	seriesFields: "so the counters or gauges that it should tell apart are taken for one",
 }
 
 // missing finds the gaps that are worth a word. One that may be meant, as that
@@ -73,7 +75,7 @@ func (f *fates) judgeGap(gap status.Gap) (reason string, wrong bool) {
 		return "", false // Its invalid records speak for it.
 	}
 	topic := topicName(gap.Topic)
-	identifies := gap.Setting == keyFields || gap.Setting == dedupBy || gap.Setting == lookup
+	identifies := gap.Setting == keyFields || gap.Setting == dedupBy || gap.Setting == lookup || gap.Setting == seriesFields
 	_, likeness := nearest(gap.Field, gap.Instead)
 	// A part of a name is too little to go by where a field may be missing by design.
 	isPart := likeness == partOfName && !gap.Optional

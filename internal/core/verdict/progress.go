@@ -136,14 +136,19 @@ func (j *judge) limitAdvice() string {
 			"set TIDEMARK_WINDOW_CUT, such as 1h, and run `tidemark rebuild --yes`"
 		return cut + "; or " + raise + "; " + safe
 	}
+	if j.job.Query.SeriesForMs == spec.SeriesForever {
+		const forget = "with TIDEMARK_SERIES_FOR=off no series is ever forgotten, so give it a duration if series come and go"
+		return raise + "; " + forget + "; " + shed + "; " + safe
+	}
 	return raise + "; " + shed + "; " + safe
 }
 
 func (j *judge) overLimit(s *status.Stage) string {
-	var bytes, ids, tableBytes int64
+	var bytes, ids, series, tableBytes int64
 	for i := range j.Stages {
 		bytes = bytes + j.Stages[i].Size.Bytes
 		ids = ids + j.Stages[i].Size.IDs
+		series += j.Stages[i].Size.Series
 	}
 	for _, t := range j.Tables {
 		tableBytes += t.Bytes
@@ -151,6 +156,9 @@ func (j *judge) overLimit(s *status.Stage) string {
 	held := fmt.Sprintf("the open windows take %d KiB", bytes>>10)
 	if ids > 0 {
 		held = fmt.Sprintf("the open windows and %d ids of TIDEMARK_DEDUP_BY take %d KiB", ids, bytes>>10)
+	}
+	if series > 0 {
+		held += fmt.Sprintf(" with %d series", series)
 	}
 	if tableBytes > 0 {
 		held += fmt.Sprintf(" and the lookup tables %d KiB", tableBytes>>10)

@@ -68,6 +68,7 @@ var (
 	stateBytes          = describe("state_bytes", "Memory that the state takes.", "stage", "shard")
 	rememberedIDs       = describe("remembered_ids", "Ids that DEDUP_BY remembers.", "stage", "shard")
 	silentKeys          = describe("watched_keys", "Keys for which EMPTY_WINDOWS may yet write a result.", "stage", "shard")
+	rememberedSeries    = describe("remembered_series", "Series whose earlier values are remembered.", "stage", "shard")
 	stateLimitBytes     = describe("state_limit_bytes", "MAX_STATE, which the replica's stages share.")
 
 	copyState         = describe("copy_state", "1 for the state that a copy of another replica's stage is in.", "stage", "shard", "state")
@@ -195,6 +196,7 @@ func (out scrape) stage(s Stage) {
 	out.gauge(openWindows, float64(s.OpenWindows), kind, shard)
 	out.gauge(stateBytes, float64(s.StateBytes), kind, shard)
 	out.gauge(rememberedIDs, float64(s.RememberedIDs), kind, shard)
+	out.gauge(rememberedSeries, float64(s.RememberedSeries), kind, shard)
 	out.gauge(silentKeys, float64(s.WatchedKeys), kind, shard)
 
 	var cause status.Cause

@@ -80,11 +80,12 @@ type Stage struct {
 	Shard int              `json:"shard"`
 	Role  status.Role      `json:"role"`
 	Progress
-	OpenWindows   int64       `json:"open_windows"`
-	RememberedIDs int64       `json:"remembered_ids"`
-	WatchedKeys   int64       `json:"watched_keys"`
-	StateBytes    int64       `json:"state_bytes"`
-	Partitions    []Partition `json:"partitions"`
+	OpenWindows      int64       `json:"open_windows"`
+	RememberedIDs    int64       `json:"remembered_ids"`
+	WatchedKeys      int64       `json:"watched_keys"`
+	RememberedSeries int64       `json:"remembered_series,omitempty"`
+	StateBytes       int64       `json:"state_bytes"`
+	Partitions       []Partition `json:"partitions"`
 }
 
 // Member is a stage of the job, whichever replica has it.
@@ -241,7 +242,7 @@ func (r *Report) addStages(s status.Snapshot, j verdict.Judgement, recent map[st
 		view := Stage{
 			Kind: st.Kind, Shard: st.Shard, Role: st.Role, Progress: newProgress(st, j.Stages[i].HeldBy, s.AtMs),
 			OpenWindows: st.Size.OpenWindows, RememberedIDs: st.Size.IDs, WatchedKeys: st.Size.SilentKeys, StateBytes: st.Size.Bytes,
-			Partitions: make([]Partition, len(st.Partitions)),
+			RememberedSeries: st.Size.Series, Partitions: make([]Partition, len(st.Partitions)),
 		}
 		for k := range st.Partitions {
 			p := &st.Partitions[k]

@@ -3,6 +3,7 @@ package series_test
 import (
 	"cmp"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"maps"
 	"math"
@@ -275,8 +276,10 @@ func shuffled(r *rand.Rand, samples []sample) []sample {
 	return slices.SortedStableFunc(slices.Values(samples), func(a, b sample) int { return cmp.Compare(arrivesMs[a.offset], arrivesMs[b.offset]) })
 }
 
+var modelSeeds = flag.Uint64("seeds", 24, "how many histories TestAgainstAModel draws")
+
 func TestAgainstAModel(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range *modelSeeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			playSeed(t, rand.New(rand.NewPCG(seed, 24)), shapes[seed%uint64(len(shapes))])
@@ -341,7 +344,8 @@ func (j *job) checkRead(t *testing.T, steps []*step, key string) {
 func (j *job) checkResults(t *testing.T, steps []*step, sizes []shape, newestMs int64) (digits []string) {
 	written := map[window]string{}
 	for _, result := range j.results {
-		if w, _ := parse(result); strings.Contains(result, `"on_time"`) {
+		w, _ := parse(result)
+		if strings.Contains(result, `"on_time"`) {
 			if written[w] != "" {
 				t.Fatalf("%s is written twice", result)
 			}

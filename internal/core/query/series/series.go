@@ -305,7 +305,8 @@ func (s *Step) Held(key []byte, window windows.Span, most int, add func(values [
 		return true
 	}
 	for at, e := range s.table.ofKey(key) {
-		if most--; most < 0 {
+		most--
+		if most < 0 {
 			return false
 		}
 		if s.sweeping && int(at) < s.sweptCount {

@@ -181,7 +181,8 @@ func TestALargeStepPausesAndSurvivesARestartAtEachPause(t *testing.T) {
 	j := start(t, "SERIES_FOR=90s", "SERIES_FIELDS=pod", "AGGREGATES=time_held(v) as ms, increase(v)")
 	pauses := 0
 	j.whenPaused = func() {
-		if pauses++; pauses%2 == 0 {
+		pauses++
+		if pauses%2 == 0 {
 			j.restart()
 		} else {
 			j.handOver()

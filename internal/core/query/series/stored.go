@@ -52,7 +52,8 @@ func (l *printedLog) Put(entry []byte) (chunk uint64) {
 
 func readPrints(in *wire.Reader) (prints []uint64) {
 	for n := in.Uvarint(); n > 0 && !in.Failed; n-- {
-		if word := in.Take(8); !in.Failed {
+		word := in.Take(8)
+		if !in.Failed {
 			prints = append(prints, binary.LittleEndian.Uint64(word))
 		}
 	}

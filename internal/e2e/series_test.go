@@ -22,8 +22,6 @@ var counterAndGauge = []string{
 	"MAX_OUT_OF_ORDERNESS=5s", "IDLE_TIMEOUT=off", "COMMIT_INTERVAL=50ms", quickTakeover,
 }
 
-const counterWindowMs = 10_000
-
 // A reading is the value of one pod's counter.
 type reading struct {
 	Key    string `json:"k"`
@@ -62,16 +60,16 @@ func (c *counters) between(fromSecond, toSecond int64) (records []*kgo.Record) {
 type growthAndArea struct{ Count, Growth, Area int64 }
 
 // expected works out each key's windows, by the key and the start.
-func (c *counters) expected() map[string]growthAndArea {
+func (c *counters) expected(sizeMs int64) map[string]growthAndArea {
 	totals := map[string]growthAndArea{}
 	add := func(key string, ms int64, more growthAndArea) {
-		name := fmt.Sprint(key, " ", ms-ms%counterWindowMs)
+		name := fmt.Sprint(key, " ", ms-ms%sizeMs)
 		t := totals[name]
 		totals[name] = growthAndArea{t.Count + more.Count, t.Growth + more.Growth, t.Area + more.Area}
 	}
 	hold := func(r reading, untilMs int64) {
 		for ms := r.TimeMs; ms < untilMs; {
-			next := min(ms-ms%counterWindowMs+counterWindowMs, untilMs)
+			next := min(ms-ms%sizeMs+sizeMs, untilMs)
 			add(r.Key, ms, growthAndArea{Area: r.V * (next - ms)})
 			ms = next
 		}
@@ -91,7 +89,7 @@ func (c *counters) expected() map[string]growthAndArea {
 	}
 	newestMs := slices.MaxFunc(c.readings, func(a, b reading) int { return cmp.Compare(a.TimeMs, b.TimeMs) }).TimeMs
 	for _, r := range latest {
-		hold(r, newestMs-newestMs%counterWindowMs+counterWindowMs)
+		hold(r, newestMs-newestMs%sizeMs+sizeMs)
 	}
 	return totals
 }
@@ -120,23 +118,27 @@ func TestSeriesAreExactThroughKills(t *testing.T) {
 			j.kafka.Produce(c.between(2*kills*partSeconds, (2*kills+1)*partSeconds)...)
 			j.run("STOP_AT=end")
 
-			want := c.expected()
-			results := j.read(j.resultsTopic())
-			must(t, equal("the number of results", len(results), len(want)))
-			for _, record := range results {
-				var got struct {
-					Key   string
-					Start time.Time `json:"window_start"`
-					growthAndArea
-				}
-				must(t, json.Unmarshal(record.Value, &got))
-				name := fmt.Sprint(got.Key, " ", got.Start.UnixMilli())
-				must(t, equal(name, got.growthAndArea, want[name]))
-				delete(want, name)
-			}
-			j.wantLate()
+			j.wantGrowthAndArea(c.expected(10_000))
 		})
 	}
+}
+
+func (j *job) wantGrowthAndArea(want map[string]growthAndArea) {
+	j.t.Helper()
+	results := j.read(j.resultsTopic())
+	must(j.t, equal("the number of results", len(results), len(want)))
+	for _, record := range results {
+		var got struct {
+			Key   string
+			Start time.Time `json:"window_start"`
+			growthAndArea
+		}
+		must(j.t, json.Unmarshal(record.Value, &got))
+		name := fmt.Sprint(got.Key, " ", got.Start.UnixMilli())
+		must(j.t, equal(name, got.growthAndArea, want[name]))
+		delete(want, name)
+	}
+	j.wantLate()
 }
 
 // A release without series would lose them in silence if it went on from their state.
@@ -155,4 +157,21 @@ func TestAReleaseRefusesTheStateOfSeries(t *testing.T) {
 	j.send(0, 3)
 	j.run("STOP_AT=caught_up")
 	released().wantExit(0)
+}
+
+func TestADeployThatDropsAGaugeCanBeRolledBack(t *testing.T) {
+	for _, layout := range layouts {
+		t.Run(layout.name, func(t *testing.T) {
+			j := newJob(t, shardedPartitions, slices.Concat(counterAndGauge, layout.settings)...)
+			c := &counters{stream: layout.stream(5), topic: j.input}
+			j.kafka.Produce(c.between(0, 64)...)
+			j.run("STOP_AT=caught_up", "WINDOW_SIZE=1d")
+			for second := int64(64); second < 192; second += 64 {
+				j.kafka.Produce(c.between(second, second+64)...)
+				j.run("STOP_AT=caught_up", "WINDOW_SIZE=1d", "AGGREGATES=count", "SERIES_FOR=", "SERIES_FIELDS=")
+			}
+			j.run("STOP_AT=end", "WINDOW_SIZE=1d")
+			j.wantGrowthAndArea(c.expected(24 * 60 * 60 * 1000))
+		})
+	}
 }

@@ -62,6 +62,8 @@ func (o *Options) SeriesParts() (parts []SeriesPart) {
 type seriesReader struct {
 	id    keyReader
 	parts []partReader
+	// kept is set if only kept aggregates have series. An id that cannot be read is then unknown, and its event valid.
+	kept bool
 }
 
 type partReader struct {
@@ -74,7 +76,8 @@ func (b *binder) seriesReader(o *Options) *seriesReader {
 	if !slices.ContainsFunc(o.Values, ValueSpec.UsesSeries) {
 		return nil
 	}
-	r := &seriesReader{id: b.keyReader(o.SeriesFields, inSeriesFields)}
+	b.kept = !slices.ContainsFunc(o.Values, func(s ValueSpec) bool { return s.UsesSeries() && !s.Kept })
+	r := &seriesReader{id: b.keyReader(o.SeriesFields, inSeriesFields), kept: b.kept}
 	// The aggregates' own readers have named these fields, and warn of them.
 	b.kept = true
 	for _, part := range o.SeriesParts() {
@@ -93,10 +96,13 @@ func (r *seriesReader) width() int {
 
 func (d *Decoder) readSeries(into []aggregate.Value) *Invalid {
 	id, _, bad := d.readKey(d.series.id)
-	if bad != nil {
-		return bad
-	}
 	into[0] = aggregate.Text(id)
+	if bad != nil {
+		if !d.series.kept {
+			return bad
+		}
+		into[0] = aggregate.Unknown
+	}
 	for i, part := range d.series.parts {
 		v := *part.get()
 		if fault := d.compiler.Fault; fault != nil {

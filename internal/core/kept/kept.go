@@ -7,7 +7,6 @@
 package kept
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,8 +37,8 @@ func Spec(today *spec.Spec, last *state.Checkpoint) (job *spec.Spec, notes []str
 		if err == nil && len(job.Query.Kept) == Most {
 			err = fmt.Errorf("%d others are kept already", Most)
 		}
-		if err == nil && event.ValueOf(a).UsesSeries() && !today.HasSeries() {
-			err = errors.New("it needs events in order, and today's aggregates do not")
+		if err == nil && event.ValueOf(a).UsesSeries() {
+			job, err = withSeries(job, event.ValueOf(a), today, last)
 		}
 		if err != nil {
 			notes = append(notes, fmt.Sprintf("the aggregate %s was removed, and is given up, since %v. %s", column.Definition, err, ifPutBack))

@@ -57,17 +57,19 @@ func (s everySize) Prefetch(n int, event func(i int) (key []byte, timeMs int64))
 func (q *Query) placeInOrder(e *windows.Event) Fate {
 	o := q.ordering
 	lateForItsPartition := q.spec.Windows.PerPartition && e.Stamp.TimeMs < e.OwnWatermarkMs
-	if o.IsLate(e.Stamp.TimeMs) || lateForItsPartition {
+	late := o.IsLate(e.Stamp.TimeMs) || lateForItsPartition
+	// Series that are only kept up do without a late event, as they would have, but have no say in its fate.
+	if late && !q.spec.Query.SeriesAreKept {
 		return Late
 	}
-	unordered := o.Add(e)
+	unordered := o.Add(e, late)
 	// A session must not end while an event that prolongs it waits.
-	if unordered != nil || q.spec.Windows.Kind == windows.Session {
-		o.arriving = *e
-		o.arriving.Values = unordered
-		q.placeInWindows(&o.arriving)
+	if unordered == nil && q.spec.Windows.Kind != windows.Session {
+		return Placed
 	}
-	return Placed
+	o.arriving = *e
+	o.arriving.Values = unordered
+	return q.placeInWindows(&o.arriving)
 }
 
 // advanceInOrder takes turns between the step and the windows, which fire as far as the step has filled them.

@@ -19,6 +19,8 @@ type Query struct {
 	DedupForMs int64
 	// SeriesForMs is the longest gap within a series, or SeriesForever. It is 0 in a job without series.
 	SeriesForMs int64
+	// SeriesAreKept is set if only removed aggregates have series. Events are then late by the usual rule.
+	SeriesAreKept bool
 	// EmptyWindowsMs is for how long a key's empty windows are written, or 0.
 	EmptyWindowsMs int64
 

@@ -2,11 +2,13 @@ package spec
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/tidemark-stream/tidemark/internal/core/event"
+	"github.com/tidemark-stream/tidemark/internal/core/expr"
 )
 
 // SeriesForever is Query.SeriesForMs with SERIES_FOR=off.
@@ -52,4 +54,45 @@ func (v values) letSeriesComeOrGo(stored values) {
 	case v.get(seriesFields) == "":
 		v.set(seriesFields, stored.get(seriesFields))
 	}
+}
+
+// KeepingSeries returns a job without series of its own that goes on with those
+// of an earlier one, for the sake of removed aggregates. stored is that one's Job, or KeptSeries.
+func (c *Spec) KeepingSeries(stored map[string]string) (*Spec, error) {
+	job := *c
+	job.Query.SeriesAreKept = true
+	job.Query.SeriesForMs = SeriesForever
+	if gap := values(stored).get("SERIES_FOR"); gap != FormatDuration(Off) {
+		d, err := ParseDuration(gap)
+		if err != nil {
+			return nil, fmt.Errorf("its SERIES_FOR cannot be read (%w)", err)
+		}
+		job.Query.SeriesForMs = d.Milliseconds()
+	}
+	list := values(stored).get(seriesFields)
+	if list == "none" {
+		return &job, nil
+	}
+	for _, item := range expr.SplitList(list) {
+		e, err := c.Query.Parser.Named(item)
+		if err != nil {
+			return nil, fmt.Errorf("its SERIES_FIELDS cannot be read (%w)", err)
+		}
+		job.Event.SeriesFields = append(job.Event.SeriesFields, e)
+	}
+	if job.Event.SeriesFields.String() != list {
+		return nil, fmt.Errorf("its SERIES_FIELDS are read as %s", job.Event.SeriesFields)
+	}
+	return &job, nil
+}
+
+// KeptSeries returns the settings that KeepingSeries was given, or nil for any other job.
+func (c *Spec) KeptSeries() map[string]string {
+	if !c.Query.SeriesAreKept {
+		return nil
+	}
+	v := values{}
+	c.describeSeriesFields(v)
+	c.describeSeriesFor(v)
+	return v
 }

@@ -112,6 +112,7 @@ func (r *run) continueLog() {
 	next.AppID = s.spec.AppID
 	next.Meaning = s.spec.Meaning()
 	next.Job = s.spec.Job()
+	next.KeptSeries = r.spec.KeptSeries()
 	next.InputPartitions = s.promisedPartitions()
 	next.Writer = state.RespectsHolds
 	next.HeldUntilMs = 0

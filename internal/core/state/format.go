@@ -78,6 +78,8 @@ type Checkpoint struct {
 	// standby tells whether it is the same job.
 	Meaning map[string]string `json:"meaning"`
 	Job     map[string]string `json:"job"`
+	// KeptSeries holds the settings of series that only removed aggregates have, which Job therefore lacks.
+	KeptSeries map[string]string `json:"kept_series,omitempty"`
 	// InputPartitions is the count that KEYS_ARE_PARTITIONED relies on, or 0.
 	InputPartitions int32 `json:"input_partitions,omitempty"`
 

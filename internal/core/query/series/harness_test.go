@@ -107,6 +107,10 @@ func (j *job) takeOver(q *query.Query, reader *state.Reader) {
 func (j *job) commit() {
 	j.log.Begin(j.stateOffset)
 	j.log.Checkpoint.Job = j.spec.Job()
+	j.log.Checkpoint.KeptSeries = j.spec.KeptSeries()
+	if j.spec.Query.SeriesAreKept {
+		j.log.Checkpoint.Job = nil // A stage writes that of its own settings, which have no series.
+	}
 	if j.newestMs != watermark.None {
 		j.log.Checkpoint.NewestMs = new(j.newestMs)
 	}

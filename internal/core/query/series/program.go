@@ -213,14 +213,11 @@ func (p *program) call(e *expr.Expr) *call {
 	return c
 }
 
-// unordered returns those of an arriving event's values that need no order.
-func (p *program) unordered(values []aggregate.Value) []aggregate.Value {
-	if p.allOrdered {
-		return nil
-	}
+// unordered returns an arriving event's values, with another in the place of each that needs order.
+func (p *program) unordered(values []aggregate.Value, instead aggregate.Value) []aggregate.Value {
 	p.arriving = append(p.arriving[:0], values[:len(p.values)]...)
 	for _, at := range p.ordered {
-		p.arriving[at] = aggregate.Value{}
+		p.arriving[at] = instead
 	}
 	return p.arriving
 }

@@ -94,14 +94,22 @@ func New(job *spec.Spec, into Windows) (*Step, error) {
 // IsLate reports whether an event at that time can no longer take its place in the order.
 func (s *Step) IsLate(timeMs int64) bool { return timeMs < s.takenMs }
 
-// Add queues an event that is not late. It returns the values that need no order,
+// Add queues an event, unless it is late. It returns the values that need no order,
 // which are valid until the next call, or nil if no aggregate takes any.
-func (s *Step) Add(e *windows.Event) (unordered []aggregate.Value) {
-	if len(s.columns) == 0 {
+func (s *Step) Add(e *windows.Event, late bool) (unordered []aggregate.Value) {
+	switch {
+	case len(s.columns) == 0:
 		return e.Values
+	case e.Values[s.carried[0]] == aggregate.Unknown:
+		// It was read under settings that did not say which series it belongs to.
+		return s.unordered(e.Values, aggregate.Unknown)
+	case !late:
+		s.queue.add(e, s.carried)
 	}
-	s.queue.add(e, s.carried)
-	return s.unordered(e.Values)
+	if s.allOrdered {
+		return nil
+	}
+	return s.unordered(e.Values, aggregate.Value{})
 }
 
 // TakesAll reports whether no value goes to its windows when the event arrives.

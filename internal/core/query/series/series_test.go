@@ -106,12 +106,21 @@ func TestAMistypedDeployThatIsRolledBackLosesNothing(t *testing.T) {
 	j.expect("02:00-03:00 increase_v:20 integral_v:20 sum:50")
 }
 
-func TestAJobThatLosesItsSeriesKeepsTheRest(t *testing.T) {
-	j := start(t, "SERIES_FOR=off", "AGGREGATES=sum(v), increase(v)")
-	j.add(`"ts":1000,"v":10`, `"ts":2000,"v":11`)
+func TestADeployWithoutSeriesCanBeRolledBack(t *testing.T) {
+	right := []string{"SERIES_FOR=1h", "SERIES_FIELDS=lower(pod)", "AGGREGATES=sum(v), increase(v), integral(v, 1m)"}
+	j := start(t, right...)
+	j.add(`"ts":0,"v":10,"pod":"x"`, `"ts":30000,"v":10,"pod":"x"`)
+	j.advance(20_000)
 	j.deploy("AGGREGATES=sum(v)")
-	j.advance(60_000)
-	j.expect("00:00-01:00 sum_v:21")
+	j.add(`"ts":1000,"v":5,"pod":"x"`, `"ts":40000,"v":1,"pod":[]`) // With series, one would be late and the other invalid.
+	j.advance(130_000)
+	j.expect("00:00-01:00 sum_v:26")
+	j.deploy("AGGREGATES=sum(v)")
+	j.add(`"ts":150000,"v":30,"pod":"X"`)
+	j.deploy(right...)
+	j.expectWarning("")
+	j.advance(180_000)
+	j.expect("02:00-03:00 sum_v:30 increase_v:20 integral_v:20")
 }
 
 func TestOnlySeriesFieldsGiveStateItsMeaning(t *testing.T) {

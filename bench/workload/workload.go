@@ -123,21 +123,29 @@ func Sketches(events int) Workload {
 	return w
 }
 
-// Counters takes the increase of a counter for each of 100,000 users, each of which is a series.
-// The counter is the event's own time, which never falls and needs no order among equals.
+// Counters takes the increase of 100,000 counters, one for each user. Ten users share a key, so there are as many
+// results as Totals has. The counter is the event's own time, which never falls and needs no order among equals.
 func Counters(events int) Workload {
+	const keys = 10_000
 	w := Totals(Flat, events)
-	w.Name, w.Keys = "counters", 100_000
-	w.query.settings = []string{"TIME_FIELD=ts", "KEY_FIELDS=user", "SERIES_FOR=off", "AGGREGATES=count, increase(ts) as growth"}
-	w.query.columns = []string{"count", "growth"}
+	w.Name, w.Keys = "counters", 10*keys
+	w.query.settings = []string{"TIME_FIELD=ts", "KEY_FIELDS=substring(user, 8)", "SERIES_FIELDS=user", "SERIES_FOR=off", "AGGREGATES=increase(ts) as growth"}
+	w.query.columns = []string{"growth"}
+	w.query.key = func(e event) (int, bool) { return e.key % keys, true }
+	w.query.keyText = func(key int) string { return fmt.Sprintf("%04d", key) }
 	w.query.prepare = func(events []event) {
-		for i := range events {
-			events[i].cents = whole(events[i].timeMs - events[max(i-1, 0)].timeMs)
+		lastMs := map[int]int64{}
+		for i, e := range events {
+			events[i].cents = 0
+			if beforeMs, ok := lastMs[e.key]; ok {
+				events[i].cents = whole(e.timeMs - beforeMs)
+			}
+			lastMs[e.key] = e.timeMs
 		}
 	}
 	w.query.total = func(events []event) (values, bool) {
 		v, _ := totalAmounts(events)
-		return values{v[0], v[1]}, true
+		return values{v[1]}, true
 	}
 	return w
 }

@@ -1,6 +1,7 @@
 package series
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"math/bits"
@@ -52,6 +53,8 @@ type front struct {
 	listCapacity int
 	// group has the events of the first list in their order, once it has been asked for.
 	group []waiting
+	// seen is working memory: a hash table of places in group, each plus 1.
+	seen [4096]uint16
 }
 
 // waiting is an event of the front bucket.
@@ -244,6 +247,10 @@ func (f *front) gather(timeMs int64) []waiting {
 		_, w.hash = keyset.Hash(w.name)
 		f.group = append(f.group, w)
 	}
+	// Only the events of one series need an order, and among many series two seldom share a time.
+	if !f.hasTwoOfASeries() {
+		return f.group
+	}
 	slices.SortFunc(f.group, func(a, b waiting) int {
 		switch {
 		case a.Partition != b.Partition:
@@ -255,6 +262,27 @@ func (f *front) gather(timeMs int64) []waiting {
 		}
 	})
 	return f.group
+}
+
+// hasTwoOfASeries goes by names and not only by hashes, so every process takes a group in the same order.
+func (f *front) hasTwoOfASeries() bool {
+	if len(f.group) == 1 || len(f.group) > len(f.seen)/2 {
+		return len(f.group) > 1
+	}
+	seen := f.seen[:1<<bits.Len(uint(2*len(f.group)-1))]
+	clear(seen)
+	mask := uint32(len(seen) - 1)
+	for i := range f.group {
+		w := &f.group[i]
+		slot := w.hash & mask
+		for ; seen[slot] != 0; slot = (slot + 1) & mask {
+			if other := &f.group[seen[slot]-1]; other.hash == w.hash && bytes.Equal(other.name, w.name) {
+				return true
+			}
+		}
+		seen[slot] = uint16(i + 1)
+	}
+	return false
 }
 
 func readStamp(in *wire.Reader, startMs int64) (at aggregate.Stamp) {

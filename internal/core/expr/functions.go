@@ -285,8 +285,14 @@ func substring(c *Call) error {
 
 // offsetOf is the length of the first characters of s.
 func offsetOf(s []byte, characters int64) (at int) {
+	if characters >= int64(len(s)) {
+		return len(s)
+	}
 	for ; characters > 0 && at < len(s); characters-- {
-		_, size := utf8.DecodeRune(s[at:])
+		size := 1
+		if s[at] >= utf8.RuneSelf {
+			_, size = utf8.DecodeRune(s[at:])
+		}
 		at += size
 	}
 	return at

@@ -74,8 +74,12 @@ func (q *queue) find(startMs int64) (at int, found bool) {
 
 // bucketAt returns the bucket that begins at a time, which it makes if need be.
 func (q *queue) bucketAt(startMs int64) *bucket {
-	if last := len(q.buckets) - 1; last >= 0 && q.buckets[last].startMs == startMs {
-		return q.buckets[last]
+	// Unless events are few, the buckets follow each other without a gap.
+	if len(q.buckets) > 0 {
+		at := uint64(startMs-q.buckets[0].startMs) / bucketMs
+		if at < uint64(len(q.buckets)) && q.buckets[at].startMs == startMs {
+			return q.buckets[at]
+		}
 	}
 	at, found := q.find(startMs)
 	if !found {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -52,7 +53,7 @@ func (l *loader) loadTime(o *event.Options) {
 	}
 	o.TimeFormat, err = times.ParseFormat(l.TimeFormat)
 	l.check("TIME_FORMAT", err)
-	if o.TimeField == event.KafkaTimestamp && !strings.EqualFold(l.TimeFormat, "auto") {
+	if o.TimeField == event.KafkaTimestamp && !strings.EqualFold(l.TimeFormat, "auto") && !l.callsTime() {
 		l.ignore("TIME_FIELD=kafka:timestamp", "TIME_FORMAT")
 	}
 	if o.Zone, err = parseZone(l.TimeZone); err != nil {
@@ -63,6 +64,14 @@ func (l *loader) loadTime(o *event.Options) {
 		o.InputZone, err = parseZone(l.InputTimeZone)
 		l.check("INPUT_TIME_ZONE", err)
 	}
+}
+
+var timeCall = regexp.MustCompile(`(?i)time\s*\(`)
+
+// callsTime reports whether some expression calls time or format_time, which fall back on TIME_FORMAT.
+func (l *loader) callsTime() bool {
+	expressions := []string{l.Unnest, l.Lookup, l.Filter, l.KeyFields, l.DedupBy, l.SeriesFields, l.Aggregates, l.Having, l.Top}
+	return slices.ContainsFunc(expressions, timeCall.MatchString)
 }
 
 func (l *loader) unnest() (steps event.Steps) {

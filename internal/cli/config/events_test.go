@@ -63,3 +63,12 @@ func TestExtensionsBelongToOneJob(t *testing.T) {
 		t.Errorf("two decoders give %v", err)
 	}
 }
+
+func TestTimeFormatHasAnEffectWhereAnExpressionReadsATime(t *testing.T) {
+	for column, warnings := range map[string]int{"count": 1, "max(time(began)) as began": 0} {
+		c, err := Load([]string{Prefix + "TIME_FORMAT=%d/%m/%Y", Prefix + "AGGREGATES=" + column}, false)
+		if err != nil || len(c.Warnings) != warnings {
+			t.Errorf("%s: %v, %q", column, err, c.Warnings)
+		}
+	}
+}

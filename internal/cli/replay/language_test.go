@@ -19,6 +19,9 @@ func TestAnswersAndWarningsOfTheLanguage(t *testing.T) {
 		"elements that are copies": {
 			"UNNEST=lines as l\nDEDUP_BY=order", `"order":1,"lines":[1,2]`, `"count":1}`, "",
 		},
+		"the lines of a raw payload": {
+			"FORMAT=raw\nUNNEST=split(kafka:value, \",\") as part\nTIME_FIELD=time(regexp_extract(kafka:value, \"\\d+\"))", `"a":1,"b":2`, `"count":3}`, "",
+		},
 		"a sum past the range of a float": {
 			"AGGREGATES=count\nHAVING=sum(v) > 1e308\nTOP=1 by sum(v)", `"v":1.5e308` + "\n" + `"v":1.5e308`, `"count":2}`, "",
 		},

@@ -31,7 +31,7 @@ type Batch struct {
 	// either grows, earlier events keep the array that it had.
 	text   []byte
 	values []aggregate.Value
-	// earlierBytes counts the texts and values in arrays that were filled before these two.
+	// earlierBytes counts the texts and values in arrays that were filled before these two, and the digits of long numbers.
 	earlierBytes int
 }
 

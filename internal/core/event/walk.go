@@ -127,8 +127,8 @@ func (w *walk) addElement() (wait error) {
 	w.events++
 	wait = w.addEvent(w.events - 1)
 	e := &w.batch.Events[len(w.batch.Events)-1]
-	if w.keepsEach && e.Kind == Data {
-		w.keptBytes += textBytes(e)
+	if e.Kind == Data {
+		w.measure(e)
 	}
 	if e.Kind != Bad {
 		return wait
@@ -144,14 +144,19 @@ func (w *walk) addElement() (wait error) {
 	return wait
 }
 
-// textBytes measures an event's key and the texts among its values.
-func textBytes(e *Event) int {
-	n := len(e.Key)
+// measure counts what an event holds beside the batch's own arrays.
+func (w *walk) measure(e *Event) {
+	textBytes := len(e.Key)
 	for _, v := range e.Values {
-		text, _ := v.Text() // That of JSON too.
-		n += len(text)
+		text, _ := v.Text() // That of JSON too, and the digits of a number that no word holds.
+		textBytes += len(text)
+		if text != "" && v.IsNumber() {
+			w.batch.earlierBytes += len(text)
+		}
 	}
-	return n
+	if w.keepsEach {
+		w.keptBytes += textBytes
+	}
 }
 
 // prepare makes a step's list hold the elements to go through.

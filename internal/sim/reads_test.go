@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark-stream/tidemark/internal/core/output"
 	"github.com/tidemark-stream/tidemark/internal/core/reads"
 	"github.com/tidemark-stream/tidemark/watermark"
 )
@@ -42,11 +43,17 @@ func reading(s *story) {
 	s.traffic.Seal()
 	s.everyTick()
 	s.wantProgress(watermark.None)
+	// Near MAX_STATE a replica that works keeps no copy, and rightly refuses. With room again, the copies must come back.
+	s.OtherBytes = 0
 	last := s.traffic.Events[len(s.traffic.Events)-1]
 	isFresh := func() bool {
 		return !slices.ContainsFunc(s.processes, func(p *process) bool { return a.ask(p, len(s.traffic.Events)-1) < s.NowMs()-time.Second.Milliseconds() })
 	}
 	if !s.RunUntil(s.patience(), isFresh) {
+		for i, p := range s.processes {
+			text, err := p.answer(last.Key, last.Ms)
+			s.Logf("at %s, process %d answers %s (%v)", output.Time(s.NowMs()), i, text, err)
+		}
 		s.Fatalf("the faults have healed, but some process has no fresh answer for %+v:%s", last, s.describe())
 	}
 	s.end()

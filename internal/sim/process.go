@@ -157,7 +157,7 @@ func (p *process) awaitRelease(deadline time.Duration, then func()) {
 }
 
 func (p *process) describe() assign.Member {
-	member := assign.Member{Shards: p.spec.Shards, Standbys: p.spec.Standbys, Generation: p.generation, Owned: p.duties.Own}
+	member := assign.Member{Shards: p.spec.Shards, Standbys: p.spec.Standbys, Generation: p.generation, Owned: p.duties.Own, Awaited: p.duties.WarmUp}
 	for _, k := range p.sortedWorkers() {
 		if k.Kind != status.Windows || k.duty == stage.Own || k.stage.Running() {
 			continue

@@ -24,6 +24,8 @@ type Member struct {
 	// Copied lists the shards of which it keeps a copy, and Warm those of them that have caught up.
 	Copied []int `json:"copied"`
 	Warm   []int `json:"warm"`
+	// Awaited is the WarmUp of its last duties.
+	Awaited []int `json:"awaited"`
 }
 
 // Duties are the shards of one member.
@@ -132,6 +134,7 @@ func (g *group) moveOne() (moved bool) {
 		}
 		isBetter := best == nobody || cmp.Or(
 			cmp.Compare(g.load[g.goal[best]], g.load[from]),
+			cmp.Compare(g.upset(to, shard), g.upset(to, best)),
 			cmp.Compare(g.distance(to, shard), g.distance(to, best)),
 		) < 0
 		if isBetter {
@@ -145,6 +148,18 @@ func (g *group) moveOne() (moved bool) {
 	g.load[to]++
 	g.goal[best] = to
 	return true
+}
+
+// upset ranks the shards that could go to a member, least first. One that is on
+// the move already goes before one that has been running undisturbed.
+func (g *group) upset(member, shard int) int {
+	switch {
+	case slices.Contains(g.members[member].Awaited, shard):
+		return 0
+	case g.holder[shard] == nobody:
+		return 1
+	}
+	return 2
 }
 
 func (g *group) duties() []Duties {

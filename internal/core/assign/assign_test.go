@@ -31,6 +31,7 @@ func (f *fleet) rebalance() {
 			again = again || slices.ContainsFunc(m.Owned, func(shard int) bool { return !slices.Contains(d.Own, shard) })
 			m.Generation = f.generation
 			m.Owned = d.Own
+			m.Awaited = d.WarmUp
 			m.Copied = slices.Concat(d.WarmUp, d.Copy)
 			m.Warm = slices.DeleteFunc(slices.Clone(m.Copied), func(shard int) bool { return !slices.Contains(held, shard) })
 		}
@@ -104,6 +105,19 @@ func TestShardsMoveOnlyToWarmCopiesAndEndUpEven(t *testing.T) {
 				t.Fatalf("seed %d: with nothing changed, %+v became %+v", seed, before, f.duties)
 			}
 		}
+	}
+}
+
+func TestShardOfALeaverMovesTwiceSoThatNoOtherMoves(t *testing.T) {
+	f := &fleet{T: t, shards: 4, standbys: 1, members: []Member{
+		{Shards: 4, Standbys: 1, Owned: []int{3}, Copied: []int{1}, Warm: []int{1}},
+		{Shards: 4, Standbys: 1, Owned: []int{1, 2}, Copied: []int{0}, Warm: []int{0}},
+	}}
+	f.rebalance()
+	f.catchUp()
+	f.rebalance()
+	if !slices.Equal(f.duties[0].Own, []int{0, 3}) || !slices.Equal(f.duties[1].Own, []int{1, 2}) {
+		t.Errorf("got %+v", f.duties)
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 func (g *group) describe() assign.Member {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	member := assign.Member{Shards: g.cfg.Shards, Standbys: g.cfg.Standbys}
+	member := assign.Member{Shards: g.cfg.Shards, Standbys: g.cfg.Standbys, Awaited: g.duties.WarmUp}
 	for _, number := range slices.Sorted(maps.Keys(g.shards)) {
 		windows := g.shards[number][0]
 		state := windows.Copy().State

@@ -12,6 +12,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/tidemark-stream/tidemark/internal/core/status"
+	"github.com/tidemark-stream/tidemark/internal/shell/reader"
 )
 
 // These tests keep the docs, the alerts and the dashboard true to the code.
@@ -64,7 +65,9 @@ func captures(t *testing.T, pattern, text string) (found []string) {
 
 func TestDocsListEveryMetric(t *testing.T) {
 	var want []string
-	for name, f := range families(t, monitorOf(everything())) {
+	m := monitorOf(everything())
+	m.registry.MustRegister(reader.New(reader.Options{Job: m.options.Job}).Collectors()...)
+	for name, f := range families(t, m) {
 		if strings.HasPrefix(name, "tidemark_") {
 			want = append(want, strings.TrimSuffix(name+"{"+strings.Join(labelsOf(f), ",")+"}", "{}"))
 		}

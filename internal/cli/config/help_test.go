@@ -17,10 +17,16 @@ const pageStart = `<!-- Generated from internal/cli/config/settings.go by: go te
 
 # Settings
 
-Settings are environment variables with the prefix ´TIDEMARK_´. ´tidemark help´ lists them too.
+This page lists every setting, as ´tidemark help´ does. Settings are environment variables with the prefix ´TIDEMARK_´, so ´WINDOW_SIZE´ is set like this:
 
-Spaces and quotes around a value are removed, and so is a trailing ´ # comment´, except where it could be part of a credential, pattern or condition.
-Empty means unset. Choices take any letter case, and timeouts and limits take ´off´.
+´´´sh
+export TIDEMARK_WINDOW_SIZE=5m
+´´´
+
+Only ´BROKERS´ and ´INPUT_TOPIC´ are required. The [glossary](glossary.md) defines the words that are used here.
+
+Spaces and quotes around a value are removed. So is a trailing ´ # comment´, except where it could be part of a credential, pattern or condition.
+An empty value is the same as none. Choices take any letter case, and timeouts and limits take ´off´.
 
 | Kind | Examples |
 | --- | --- |
@@ -29,8 +35,8 @@ Empty means unset. Choices take any letter case, and timeouts and limits take ´
 | Size | ´512MiB´, ´2GB´ |
 | List | ´a, b´ or ´["a", "b"]´ |
 
-Wrong or unknown settings exit with code 2; those that Kubernetes injects for a Service are ignored. One without effect gives a warning.
-Some [cannot change over state](state.md#changing-settings).
+A wrong or unknown setting makes tidemark exit with code 2. The variables that Kubernetes adds for a Service are ignored, and a setting that has no
+effect gives a warning. Before you change a job that has state, see [what each change does](state.md#changing-settings).
 `
 
 func page() string {

@@ -259,6 +259,25 @@ func (q *Query) DueMs() int64 {
 	return dueMs
 }
 
+// ClosesAtMs returns the watermark that closes the last window of an event at ms. Other events may prolong a session.
+func (q *Query) ClosesAtMs(ms int64) int64 {
+	closesMs := watermark.None
+	for _, l := range q.levels {
+		closesMs = max(closesMs, l.engine.ClosesAtMs(ms))
+	}
+	return closesMs
+}
+
+// HasSessionSince reports whether a session that had begun by ms is still open. It may look at them all.
+func (q *Query) HasSessionSince(ms int64) bool {
+	for _, startMs := range q.levels[0].engine.Sessions() {
+		if startMs <= ms {
+			return true
+		}
+	}
+	return false
+}
+
 // OutputWatermarkMs returns a time that no on-time result to come precedes.
 func (q *Query) OutputWatermarkMs() int64 {
 	ms := watermark.End
@@ -410,15 +429,20 @@ func (q *Query) Resume(c *state.Checkpoint) {
 	q.warnOfNewAggregates(c)
 }
 
-// warnOfNewAggregates speaks up where a null would not show in a result but decide whether there is one.
+// warnOfNewAggregates says which aggregates are null in the open windows, and where that decides whether there is a result.
 func (q *Query) warnOfNewAggregates(c *state.Checkpoint) {
 	if q.Size().OpenWindows == 0 {
 		return
 	}
-	for _, i := range q.spec.Query.Deciding {
-		if c.IsNew(i) {
+	for i, definition := range q.spec.Columns[:len(q.spec.Event.Values)] {
+		switch {
+		case !c.IsNew(i):
+		case slices.Contains(q.spec.Query.Deciding, i):
 			q.warnings = append(q.warnings, fmt.Sprintf("%[1]sHAVING or %[1]sTOP depends on %s, which is new and so null in the windows "+
-				"that are already open; their results may be left out on that account. `tidemark rebuild` fills it in", spec.Prefix, q.spec.Columns[i]))
+				"that are already open; their results may be left out on that account. `tidemark rebuild` fills it in", spec.Prefix, definition))
+		default:
+			q.warnings = append(q.warnings, fmt.Sprintf("the aggregate %s is new, and so null in the windows that are already open. "+
+				"`tidemark rebuild` fills it in", definition))
 		}
 	}
 }

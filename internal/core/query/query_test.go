@@ -71,8 +71,8 @@ func TestNewAggregateThatDecidesIsPointedOut(t *testing.T) {
 	j := start(t, "AGGREGATES=count, sum(v)")
 	j.add("a", 0, number(1), "")
 	j.restart("AGGREGATES=count, sum(v) / count as mean, min(v)", "HAVING=mean > 0")
-	if warnings := j.Warnings(); warnings != nil {
-		t.Errorf("sum(v) was there before: %q", warnings)
+	if warnings := j.Warnings(); len(warnings) != 1 || !strings.HasPrefix(warnings[0], "the aggregate min(v) is new") {
+		t.Errorf("sum(v) was there before, and min(v) decides nothing: %q", warnings)
 	}
 	j.restart("AGGREGATES=count, sum(v) / max(v) as share", "HAVING=share > 0")
 	if warnings := j.Warnings(); len(warnings) != 1 || !strings.Contains(warnings[0], "max(v), which is new") {

@@ -102,8 +102,8 @@ func (v values) asTyped(name string) string {
 // what to log about the changes that are allowed but show in the results.
 func Notes(stored, now map[string]string) (notes []string) {
 	consequences := map[string]string{
-		"FILTER":   "windows that are open keep the events that they have taken, so their results mix the two; tidemark reprocess can put them right once they have closed",
-		"LOOKUP":   "events in the windows that are open were looked up as before",
+		"FILTER":   "windows that are open keep the events that they have taken, so their results mix the two; `tidemark rebuild` puts open windows right, and `tidemark reprocess` closed ones",
+		"LOOKUP":   "events in the windows that are open were looked up as before; `tidemark rebuild` looks them up again",
 		"DEDUP_BY": "it starts with no id, so a copy of an event that was read before now counts again",
 	}
 	for _, change := range Changes(stored, now) {

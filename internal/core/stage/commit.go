@@ -216,6 +216,7 @@ func (r *run) committed(now Time, checkpointOffset int64) {
 	if r.open.hasResult {
 		last.resultWallMs = now.WallMs
 	}
+	r.keeping.committed = r.keeping.givingUp
 	last.unreported = true
 	last.concluded = r.bounded.concluding() && !r.pipeline.Firing()
 	if last.concluded {

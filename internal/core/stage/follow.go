@@ -163,7 +163,9 @@ func (s *Stage) beginRestore(c *state.Checkpoint, offset int64) {
 		return
 	}
 	s.query = q
-	s.keptNotes = notes
+	if s.options.Kind != status.Router {
+		s.keptNotes = notes
+	}
 	s.searched = true
 	if s.reader, err = state.NewReader(c, job.Columns, q.Sections()...); err != nil {
 		s.LogFailed(err)

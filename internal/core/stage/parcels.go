@@ -86,6 +86,7 @@ func (s *parcelSource) trims(concluded bool) bool { return s.trimmed.due(s.now.E
 // unread only while this stage is stopped, or awaits a router with a lesser watermark and more to read.
 func (s *parcelSource) addToPost(post *Post) {
 	post.NearLimit = s.memory.near
+	s.postAggregates(post)
 	for router, in := range s.inputs {
 		unread := in.latest.offset - in.at.Offset
 		if s.memory.over || unread > int64(backlogParcels/len(s.inputs)) {

@@ -16,6 +16,9 @@ type Post struct {
 	Backlogged uint64 `json:",omitempty"`
 	// NearLimit asks routers to read only what holds their watermark, since a parcel is taken whole.
 	NearLimit bool `json:",omitempty"`
+	// Aggregates is a hash of those in a windows stage's settings, and Kept has a bit for
+	// each removed one that it keeps up. Routers send the values of those for as long.
+	Aggregates, Kept uint32 `json:",omitempty"`
 
 	// Replicas of a bounded run start at different moments, and so find
 	// different ends. Each takes a ticket, such that the ends of a greater or

@@ -42,6 +42,7 @@ type run struct {
 	last    commit
 	pace    pace
 	bounded boundedRun
+	keeping keeping
 
 	emitted, firedEarly period
 	firingEarly         bool
@@ -117,9 +118,10 @@ func (r *run) continueLog() {
 	next.Writer = state.RespectsHolds
 	next.HeldUntilMs = 0
 	next.SetColumns(r.spec.Columns)
+	r.markKept()
 }
 
-// step completes the plan. stopped is set once the stage's duty has ended, and all is committed.
+// step completes the plan. stopped is set once the run has ended without an error, and all is committed.
 func (r *run) step(facts *Facts) (stopped bool, err error) {
 	if facts.Frozen {
 		return false, errFrozen
@@ -127,6 +129,7 @@ func (r *run) step(facts *Facts) (stopped bool, err error) {
 	r.now = r.stage.now
 	r.open.bytesAtStep = r.open.bytes
 	r.learn(facts)
+	r.reviewKept()
 	p := r.plan
 	p.Open = r.opened
 	r.opened = nil
@@ -140,9 +143,9 @@ func (r *run) step(facts *Facts) (stopped bool, err error) {
 	case r.last.count == 0:
 		// The first commit fixes where START_AT began, and shows standbys the settings.
 		p.Action = Commit
-	case ending && r.pending():
+	case ending && r.pending(), r.keeping.givingUp && !r.keeping.committed:
 		p.Action = Commit
-	case ending:
+	case ending, r.keeping.committed:
 		return true, r.failure
 	default:
 		p.Action = r.work()

@@ -42,6 +42,8 @@ type Options struct {
 type Stage struct {
 	options Options
 	spec    *spec.Spec
+	// aggregates is a hash of those that the settings have.
+	aggregates uint32
 
 	now  Time
 	duty Duty
@@ -64,7 +66,10 @@ type Stage struct {
 
 // New returns a stage that has read nothing yet.
 func New(o Options) *Stage {
-	return &Stage{options: o, spec: o.Spec, reported: period{interval: reportInterval}, follower: follower{checkpointOffset: -1}}
+	return &Stage{
+		options: o, spec: o.Spec, aggregates: hashAggregates(o.Spec.Columns),
+		reported: period{interval: reportInterval}, follower: follower{checkpointOffset: -1},
+	}
 }
 
 // Step takes the facts, fires what is due, and says what to do next. The outbox must be drained after it.
@@ -95,6 +100,8 @@ func (s *Stage) stepRun(facts *Facts) {
 	switch {
 	case err != nil:
 		s.Failed(err)
+	case stopped && s.run.keeping.committed:
+		s.restoreWithoutKept()
 	case stopped:
 		s.demote()
 	}

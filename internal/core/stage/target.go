@@ -11,6 +11,8 @@ type target interface {
 	// askedToWait reports whether other stages want no input to be read.
 	askedToWait() bool
 	postsOfItsKind() []Post
+	// giveUpKept gives up the kept aggregates that are no longer wanted.
+	giveUpKept()
 	// passed returns up to where an input has had its effect, for those who come after the stage.
 	passed(in *input) int64
 }

@@ -136,7 +136,7 @@ type Column struct {
 
 // Kept says for how long a removed aggregate is kept up.
 type Kept struct {
-	// SinceMs is the event time at its removal. The windows that had begun by then need it.
+	// SinceMs is the event time at its removal, or watermark.None until there is one. The windows that had begun by then need it.
 	SinceMs int64 `json:"since_ms"`
 	// Unknown is set if the settings do not read what it is computed from.
 	Unknown bool `json:"unknown,omitempty"`

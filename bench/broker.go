@@ -132,6 +132,13 @@ func (b *broker) committed(ctx context.Context, j *job) position {
 	return at
 }
 
+// stableRecords counts the records of a topic, and the markers among them, that no open transaction holds back.
+func (b *broker) stableRecords(ctx context.Context, topic string) (records int64) {
+	ends, _ := b.admin.ListCommittedOffsets(ctx, topic) // The caller asks again.
+	ends.Each(func(end kadm.ListedOffset) { records += max(end.Offset, 0) })
+	return records
+}
+
 // reader returns a client that sees the committed records of a topic from its start.
 func (b *broker) reader(topic string, options ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(append(options,

@@ -79,7 +79,7 @@ func (b *bench) buildReleased(ctx context.Context) error {
 func (j *job) start(ctx context.Context, settings ...string) (*process, error) {
 	name := filepath.Join(j.scratch, fmt.Sprintf("%s-%d", j.id, len(j.processes)))
 	var cmd *exec.Cmd
-	var addr string
+	var addr, readAddr string
 	switch j.contender {
 	case tidemark, released:
 		binary := j.binary
@@ -90,8 +90,15 @@ func (j *job) start(ctx context.Context, settings ...string) (*process, error) {
 		if addr, err = freeAddr(ctx); err != nil {
 			return nil, err
 		}
+		settings = append(slices.Clone(settings), "HTTP_ADDR="+addr)
+		if at := slices.Index(settings, answerReads); at >= 0 {
+			if readAddr, err = freeAddr(ctx); err != nil {
+				return nil, err
+			}
+			settings[at] += "=" + readAddr
+		}
 		cmd = exec.CommandContext(ctx, binary)
-		cmd.Env = j.environment(append(settings, "HTTP_ADDR="+addr))
+		cmd.Env = j.environment(settings)
 	case bare:
 		cmd = exec.CommandContext(ctx, filepath.Join(j.scratch, bare), j.kafka.addr, j.input, strconv.Itoa(j.work.Events))
 	default:
@@ -103,6 +110,7 @@ func (j *job) start(ctx context.Context, settings ...string) (*process, error) {
 		return nil, err
 	}
 	p.http = addr
+	p.reads = readAddr
 	j.processes = append(j.processes, p)
 	if j.profile != nil && j.contender == tidemark {
 		j.profile.follow(ctx, p)

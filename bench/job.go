@@ -68,6 +68,10 @@ func (j *job) ownInput(ctx context.Context) (*kgo.Client, error) {
 	if _, err := j.kafka.createTopic(ctx, j.input, j.layout.partitions); err != nil {
 		return nil, err
 	}
+	return j.producer()
+}
+
+func (j *job) producer() (*kgo.Client, error) {
 	return kgo.NewClient(kgo.SeedBrokers(j.kafka.addr), kgo.DefaultProduceTopic(j.input),
 		kgo.ProducerLinger(0), kgo.ProducerBatchCompression(codecs[j.layout.codec]))
 }

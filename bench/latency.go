@@ -21,14 +21,8 @@ func latency(ctx context.Context, j *job) (figures, error) {
 		return nil, err
 	}
 	defer producer.Close()
-	p, err := j.start(ctx)
+	p, err := j.startReady(ctx)
 	if err != nil {
-		return nil, err
-	}
-	if err := await(ctx, "readiness", func() (bool, error) {
-		_, err := p.get(ctx, "/readyz")
-		return err == nil, p.alive()
-	}); err != nil {
 		return nil, err
 	}
 

@@ -168,10 +168,11 @@ func (b *bench) measureAll(ctx context.Context, groups [][]trial) (err error) {
 // prepare fills the topics and computes the results, so that neither lies between two runs that are compared.
 func (b *bench) prepare(ctx context.Context, selected []trial) error {
 	for _, t := range selected {
-		if !t.live {
-			if err := b.kafka.ensureLoaded(ctx, t.topic()); err != nil {
-				return err
-			}
+		if t.live {
+			continue
+		}
+		if err := b.kafka.ensureLoaded(ctx, t.topic()); err != nil {
+			return err
 		}
 		if b.runs > 0 {
 			b.expected(t.work)
@@ -220,6 +221,7 @@ func (b *bench) measure(ctx context.Context, t trial) (figures, error) {
 	if err != nil {
 		return nil, err
 	}
+	f[loadAverage] = numberAfter(systemFile("loadavg"), "")
 	line := t.name()
 	for _, m := range slices.Sorted(maps.Keys(f)) {
 		line += fmt.Sprintf(" %s=%s", m, number(f[m]))

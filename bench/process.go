@@ -21,6 +21,7 @@ type process struct {
 	cmd     *exec.Cmd
 	logPath string
 	http    string // tidemark's listening address
+	reads   string // where it answers reads, if it does
 	started time.Time
 
 	done    chan struct{} // closed on exit; the fields below are valid from then on
@@ -137,8 +138,10 @@ func parseStat(stat string) (name string, cpu time.Duration) {
 }
 
 // procFile is empty once the process is gone.
-func procFile(pid int, name string) string {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))
+func procFile(pid int, name string) string { return systemFile(fmt.Sprintf("%d/%s", pid, name)) }
+
+func systemFile(name string) string {
+	text, _ := os.ReadFile("/proc/" + name)
 	return string(text)
 }
 

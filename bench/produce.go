@@ -57,7 +57,12 @@ func (b *broker) ensureLoaded(ctx context.Context, t topic) error {
 		}
 	}
 	log.Printf("loading %s", t.name())
-	id, err := b.createTopic(ctx, t.name(), t.partitions)
+	return b.load(ctx, t.name(), t)
+}
+
+// load creates a topic of any name, and fills it.
+func (b *broker) load(ctx context.Context, name string, t topic) error {
+	id, err := b.createTopic(ctx, name, t.partitions)
 	if err != nil {
 		return err
 	}
@@ -77,8 +82,8 @@ func (b *broker) ensureLoaded(ctx context.Context, t topic) error {
 	})
 	group.Go(func() error {
 		for batches := range requests {
-			if err := b.produce(ctx, kmsg.ProduceRequestTopic{Topic: t.name(), TopicID: id, Partitions: batches}); err != nil {
-				return fmt.Errorf("loading %s: %w", t.name(), err)
+			if err := b.produce(ctx, kmsg.ProduceRequestTopic{Topic: name, TopicID: id, Partitions: batches}); err != nil {
+				return fmt.Errorf("loading %s: %w", name, err)
 			}
 		}
 		return nil

@@ -41,6 +41,25 @@ const (
 	p99Latency     metric = "p99_ms"
 	windowsTimed   metric = "windows_timed"
 	allocsPerEvent metric = "allocations_per_event"
+	// loadAverage is the machine's, over the minute before the run ended. It shows whether other work disturbed the run.
+	loadAverage metric = "load_average"
+
+	pauseAtRest     metric = "pause_at_rest_seconds"
+	pauseOnAdding   metric = "pause_on_adding_seconds"
+	pauseOnRolling  metric = "pause_on_rolling_seconds"
+	pauseOnStop     metric = "pause_on_sigterm_seconds"
+	pauseOnKill     metric = "pause_on_kill_seconds"
+	copyCorePercent metric = "copy_core_percent"
+	copyRSS         metric = "copy_rss_mib"
+
+	readsPerCPUSecond     metric = "reads_per_cpu_second"
+	bareReadsPerCPUSecond metric = "bare_reads_per_cpu_second"
+	ownerReadP99          metric = "owner_read_p99_ms"
+	copyReadP99           metric = "copy_read_p99_ms"
+	bareReadP99           metric = "bare_read_p99_ms"
+	freshnessP99          metric = "produce_to_read_p99_ms"
+	readsInKill           metric = "reads_during_kill"
+	failedReads           metric = "failed_reads"
 )
 
 // results is the results file, by trial name.

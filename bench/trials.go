@@ -84,7 +84,7 @@ func (p plan) groups() [][]trial {
 	for i, group := range groups {
 		groups[i] = withReleased(group)
 	}
-	return append(groups, p.growth(), p.rest(), p.state())
+	return append(groups, p.growth(), p.rest(), p.state(), p.copies(), p.reads())
 }
 
 // withReleased gives the released binary a turn before each of tidemark's.
@@ -226,4 +226,37 @@ func (p plan) state() []trial {
 		return ours(row, work).by(openState(restores), 1)
 	}
 	return []trial{open("state-empty", 1000, 1, 0), open("state-full", 5e6, 1, 3), open("state-history", 5e6, 10, 3)}
+}
+
+// openKeys gives each of so many keys one event in a window that stays open. Live traffic goes on at 10,000 events a second.
+func (p plan) openKeys(keys int) workload.Workload {
+	work := p.flat(keys)
+	work.Keys = work.Events
+	work.Pattern = workload.InTurn
+	work.Every = 100 * time.Microsecond
+	work.Window = workload.Tumbling(time.Hour)
+	return work
+}
+
+func (p plan) copies() (trials []trial) {
+	for _, times := range []int{1, 10} {
+		size := fmt.Sprintf("-%dx", times)
+		work := p.openKeys(times * 500_000)
+		trials = append(trials,
+			ours("pauses"+size, work).by(pauses(1), 3).unloaded(),
+			ours("pauses-shards"+size, work).by(pauses(2), 3).unloaded().with("TIDEMARK_SHARDS=2", "TIDEMARK_KEYS_ARE_PARTITIONED=true"),
+		)
+	}
+	return append(trials, ours("copy", p.openKeys(5e6)).by(copyCost(p.seconds(20)), 3).unloaded())
+}
+
+func (p plan) reads() []trial {
+	firing := p.openKeys(1e6)
+	// Live traffic closes the first window after a few seconds, when every key has an event in it.
+	firing.Window = workload.Tumbling(125 * time.Second)
+	firing.Events = firing.FirstSentAt(firing.Window.Size)
+	return []trial{
+		ours("reads", p.openKeys(1e6)).by(reads(p.seconds(6)), 3).unloaded(),
+		ours("reads-firing", firing).by(readsWhileFiring, 3).unloaded(),
+	}
 }

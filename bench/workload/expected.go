@@ -76,7 +76,7 @@ func (w Workload) keyText(key int) string {
 	if w.query.keyText != nil {
 		return w.query.keyText(key)
 	}
-	return string(w.appendUser(nil, key))
+	return w.User(key)
 }
 
 // over yields the windows of one key's events, which are in time order, each with the events inside it.

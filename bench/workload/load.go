@@ -113,10 +113,21 @@ type Record struct {
 }
 
 // Records yields the load in the order of production. Each record's bytes are overwritten by the next.
-func (l Load) Records() iter.Seq[Record] {
+func (l Load) Records() iter.Seq[Record] { return l.RecordsFrom(0) }
+
+// User returns the text of a key of purchases.
+func (l Load) User(key int) string { return string(l.appendUser(nil, key)) }
+
+// FirstSentAt returns the place of the first event that is sent a time after the origin. No earlier event is that new.
+func (l Load) FirstSentAt(after time.Duration) int {
+	return int((after - DisorderMs*time.Millisecond) / l.Every)
+}
+
+// RecordsFrom is Records without the events before a place.
+func (l Load) RecordsFrom(first int) iter.Seq[Record] {
 	return func(yield func(Record) bool) {
 		var r Record
-		for i := range l.Events {
+		for i := first; i < l.Events; i++ {
 			e := l.event(i)
 			filler := newDice(e.id, forFiller)
 			r.TimestampMs = OriginMs + e.sentMs

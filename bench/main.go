@@ -45,7 +45,7 @@ func main() {
 	flag.StringVar(&o.profilePath, "profile", "", "write a CPU profile of tidemark to this `file` instead of saving figures")
 	flag.BoolVar(&o.save, "save", true, "merge the figures into "+resultsPath+" and rewrite the report")
 	flag.BoolVar(&o.list, "list", false, "only list the selected rows and contenders")
-	flag.BoolVar(&o.report, "report", false, "only rewrite the report from "+resultsPath)
+	flag.BoolVar(&o.report, "report", false, "only rewrite the report from "+resultsPath+", and print the targets")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
 
@@ -75,13 +75,27 @@ func (o options) run(ctx context.Context) error {
 		return fmt.Errorf("run this from the repository's root: %w", err)
 	}
 	if o.report {
-		return merge(nil)
+		return errors.Join(merge(nil), printTargets())
 	}
 	if runtime.GOOS != "linux" {
 		return errors.New("the benchmark reads /proc, so it needs Linux")
 	}
 	o.save = o.save && o.scale == 1 && o.profilePath == ""
-	return (&bench{options: o, computed: map[string]*workload.Expected{}}).measureAll(ctx, selected)
+	err = (&bench{options: o, computed: map[string]*workload.Expected{}}).measureAll(ctx, selected)
+	if o.save {
+		err = errors.Join(err, printTargets())
+	}
+	return err
+}
+
+// printTargets shows how the saved figures compare with what the project aims for.
+func printTargets() error {
+	all, err := readResults(resultsPath)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Print(all.targetTable())
+	return err
 }
 
 func selectTrials(groups [][]trial, rows, contenders string) ([][]trial, error) {

@@ -13,6 +13,8 @@ const (
 	earlyResults = "EARLY_INTERVAL=100ms"
 	// replicaTimeout is the default of REPLICA_TIMEOUT.
 	replicaTimeout = 10 * time.Second
+	// heartbeatInterval is how often a replica asks its group for news.
+	heartbeatInterval = 500 * time.Millisecond
 	// settling is how long results are still watched once a change seems to be over.
 	settling = 2 * time.Second
 )

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"os"
 	"slices"
@@ -20,7 +19,7 @@ const (
 var (
 	chartedRows = []string{"tumbling", "avro", "sliding", "sessions", "q5", "q7", "q8", "q11", "yahoo"}
 	titles      = map[string]string{
-		tidemark: "tidemark", released: "The release", bare: "Bare loop", flink: "Flink", streams: "Kafka Streams",
+		tidemark: "tidemark", released: "Previous release", bare: "Bare loop", flink: "Flink", streams: "Kafka Streams",
 		"tumbling": "Tumbling, JSON", "avro": "Tumbling, Avro", "sliding": "Sliding", "sessions": "Sessions",
 		"q5": "Nexmark q5", "q7": "Nexmark q7", "q8": "Nexmark q8", "q11": "Nexmark q11", "yahoo": "Yahoo",
 	}
@@ -44,7 +43,8 @@ func (r results) fill(page string) (string, error) {
 	const end = "<!-- /bench -->"
 	compared, alone := r.runTables()
 	for name, table := range map[string]string{
-		"compared": compared, "alone": alone, "targets": r.targetTable(), "growth": r.growthTable(), "estimate": r.estimate(), "machine": r.machines(),
+		"compared": compared, "alone": alone, "pauses": r.pauseTable(), "copy": r.copyTable(), "reads": r.readTable(),
+		"resources": r.resourceTable(), "growth": r.growthTable(), "machine": r.machineTable(),
 	} {
 		start := "<!-- bench:" + name + " -->"
 		before, rest, _ := strings.Cut(page, start)
@@ -78,24 +78,17 @@ func number(x float64) string {
 }
 
 // rate is the median of a trial's events per CPU-second in thousands, and the range of its runs.
-func (r results) rate(trial string) string {
-	rates := r.values(trial, perCPUSecond)
-	thousands := func(x float64) string { return number(x / 1000) }
-	if len(rates) < 2 {
-		return thousands(median(rates))
-	}
-	return fmt.Sprintf("%s (%s–%s)", thousands(median(rates)), thousands(slices.Min(rates)), thousands(slices.Max(rates)))
-}
+func (r results) rate(trial string) string { return withRange(r.values(trial, perCPUSecond), 1000) }
 
 // runTables returns one table of the rows that other programs run too, and one of the rows with only tidemark and its release.
 func (r results) runTables() (compared, alone string) {
-	compared = tableHead(1, "Row", titles[tidemark], "Wall clock", "Peak RSS, MiB", titles[released], titles[bare], titles[flink], titles[streams])
-	alone = tableHead(1, "Row", titles[tidemark], "Wall clock", "Peak RSS, MiB", titles[released])
+	compared = tableHead(1, "Row", "Commit", titles[tidemark], "Wall clock", "Peak RSS, MiB", titles[released], titles[bare], titles[flink], titles[streams])
+	alone = tableHead(1, "Row", "Commit", titles[tidemark], "Wall clock", "Peak RSS, MiB", titles[released])
 	for _, t := range slices.Concat(plan{1}.groups()...) {
 		if t.contender != tidemark || strings.HasSuffix(t.row, "x") || math.IsNaN(r.ours(t.row, perCPUSecond)) {
 			continue // growth has its own table
 		}
-		cells := []string{"`" + t.row + "`", r.rate(t.name()), number(r.ours(t.row, perSecond) / 1000), number(r.ours(t.row, peakRSS))}
+		cells := []string{"`" + t.row + "`", r.commit(t.row), r.rate(t.name()), number(r.ours(t.row, perSecond) / 1000), number(r.ours(t.row, peakRSS))}
 		cells = append(cells, r.rate(t.row+"/"+released))
 		others := []string{r.rate(t.row + "/" + bare), r.rate(t.row + "/" + flink), r.rate(t.row + "/" + streams)}
 		if slices.Equal(others, []string{missing, missing, missing}) {
@@ -105,22 +98,4 @@ func (r results) runTables() (compared, alone string) {
 		}
 	}
 	return compared, alone
-}
-
-// estimate scales the cost of four shards linearly to a job far larger than any that was run.
-func (r results) estimate() string {
-	const eventsPerSecond, utilisation = 50e6, 0.5
-	cores := func(path string) string {
-		return number(math.Ceil(eventsPerSecond / r.ours(shardRow(path, 4), perCPUSecond) / utilisation))
-	}
-	return fmt.Sprintf("Scaled linearly, 50 million events a second would need %s half-busy cores with partitioned keys, and %s with routed ones.\n",
-		cores("partitioned"), cores("routed"))
-}
-
-func (r results) machines() string {
-	lines := map[string]bool{}
-	for _, o := range r {
-		lines[fmt.Sprintf("Measured on %s with %s.\n", o.Measured.Format("2 January 2006"), o.Machine)] = true
-	}
-	return strings.Join(slices.Sorted(maps.Keys(lines)), "")
 }

@@ -77,7 +77,8 @@ func extreme(sign float64, ratios []target) target {
 }
 
 func (r results) targets() []target {
-	return slices.Concat(r.contenderTargets(), r.releaseTargets(), r.featureTargets(), r.resourceTargets())
+	return slices.Concat(r.contenderTargets(), r.releaseTargets(), r.featureTargets(), r.resourceTargets(),
+		r.growthTargets(), r.copyTargets(), r.readTargets())
 }
 
 func (r results) contenderTargets() []target {
@@ -158,12 +159,13 @@ func (r results) featureTargets() []target {
 	}
 }
 
+func (r results) figure(row string, m metric, unit string) target {
+	return target{value: r.ours(row, m), unit: unit}
+}
+
 func (r results) resourceTargets() []target {
-	figure := func(row string, m metric, unit string) target { return target{value: r.ours(row, m), unit: unit} }
-	bytesAnEntry := func(m metric) target {
-		growth := func(m metric) float64 { return r.ours("state-full", m) - r.ours("state-empty", m) }
-		return target{value: growth(m) * (1 << 20) / growth(openEntries), unit: "bytes"}
-	}
+	figure := r.figure
+	bytesAnEntry := func(m metric) target { return target{value: r.bytesAnEntry(m), unit: "bytes"} }
 	return []target{
 		atMost(100, "Backlog of 3 million, peak RSS", figure("backlog-1x", peakRSS, "MiB")),
 		atMost(256, "1,000 partitions, peak RSS", greatest(figure("partitions-lz4", peakRSS, "MiB"), figure("partitions-zstd", peakRSS, "MiB"))),
@@ -189,26 +191,64 @@ func tenfold(what, row string, m metric, limit float64) growth {
 }
 
 var growths = []growth{
-	tenfold("1,440 slices in a day's window: CPU, s", "slices", cpuTime, 10),
-	tenfold("30,000 sessions of one key: CPU, s", "oldest-first", cpuTime, 10),
-	tenfold("The same, newest first: CPU, s", "newest-first", cpuTime, 10),
-	tenfold("15 partitions, one holding 60 MB: time, s", "one-busy-partition", wallTime, 10),
-	tenfold("Backlog of 3 million: CPU, s", "backlog", cpuTime, 10),
-	tenfold("The same: peak RSS, MiB", "backlog", peakRSS, 1.2),
-	tenfold("Backlog of 500,000, one in 26 with a new 600-byte key: peak RSS, MiB", "long-keys", peakRSS, 1.2),
-	tenfold("30,000 revisable sessions: KiB of state for 100 more", "commit-state", stateWritten, 1.2),
-	tenfold("100 events on top of those: KiB of state", "commit-change", stateWritten, 10),
-	{"One event for each of 5 million open keys: restore, s", "state-full", "state-history", restoreTime, 1.5},
+	tenfold("A day's sliding window has 1,440 slices: CPU seconds", "slices", cpuTime, 10),
+	tenfold("One key has 30,000 sessions: CPU seconds", "oldest-first", cpuTime, 10),
+	tenfold("One key has 30,000 sessions, which arrive newest first: CPU seconds", "newest-first", cpuTime, 10),
+	tenfold("There are 15 partitions, of which one holds 60 MB: seconds", "one-busy-partition", wallTime, 10),
+	tenfold("The backlog has 3 million events: CPU seconds", "backlog", cpuTime, 10),
+	tenfold("The backlog has 3 million events: peak RSS in MiB", "backlog", peakRSS, 1.2),
+	tenfold("The backlog has 500,000 events, and one in 26 brings a new key of 600 bytes: peak RSS in MiB", "long-keys", peakRSS, 1.2),
+	tenfold("30,000 sessions can still be revised: KiB of state written for 100 more events", "commit-state", stateWritten, 1.2),
+	tenfold("100 events arrive beside 30,000 such sessions: KiB of state written", "commit-change", stateWritten, 10),
+	{"Each of 5 million open keys has had one event: seconds to restore", "state-full", "state-history", restoreTime, 1.5},
 }
 
-func (r results) growthTable() string {
-	table := tableHead(1, "Size at 1 ×, and measure", "1 ×", "10 ×", "Ratio", "Target", "")
+func (r results) growthTargets() (targets []target) {
 	for _, g := range growths {
-		small := r.ours(g.small, g.metric)
-		large := r.ours(g.large, g.metric)
-		table += tableRow(slices.Concat([]string{g.what, number(small), number(large)}, target{value: large / small, unit: "×", limit: g.limit}.cells())...)
+		targets = append(targets, atMost(g.limit, "Tenfold: "+g.what, r.between(g.large, g.small, g.metric)))
 	}
-	return table
+	return targets
+}
+
+func (r results) copyTargets() (targets []target) {
+	const handover = 2.0 // seconds
+	for _, row := range []string{"pauses", "pauses-shards"} {
+		for _, pause := range []struct {
+			when   string
+			metric metric
+			limit  float64
+		}{
+			{"on SIGTERM", pauseOnStop, handover},
+			{"in a rolling restart", pauseOnRolling, handover},
+			{"when a replica is added", pauseOnAdding, handover},
+			{"after kill -9", pauseOnKill, replicaTimeout.Seconds() + handover},
+		} {
+			what := "`" + row + "-10x` " + pause.when
+			large := r.ours(row+"-10x", pause.metric)
+			small := r.ours(row+"-1x", pause.metric)
+			targets = append(targets,
+				atMost(pause.limit, what, target{value: large, unit: "s"}),
+				// A replica hears of a change at its next heartbeat, so equal pauses differ by up to that interval.
+				atMost(heartbeatInterval.Seconds(), what+", beyond `"+row+"-1x`", target{value: large - small, unit: "s"}),
+			)
+		}
+	}
+	share := r.ours("copy", copyCorePercent) / r.ours("copy", corePercent)
+	return append(targets, atMost(0.25, "A copy / its owner, CPU", target{value: share, unit: "×"}))
+}
+
+func (r results) readTargets() []target {
+	share := r.ours("reads", readsPerCPUSecond) / r.ours("reads", bareReadsPerCPUSecond)
+	mostFailed := quantile(r.values("reads/"+tidemark, failedReads), 1)
+	return []target{
+		atLeast(0.5, "Reads per CPU-second / bare handler", target{value: share, unit: "×"}),
+		atMost(5, "Read from the owner, p99", r.figure("reads", ownerReadP99, "ms")),
+		atMost(5, "Read from a copy, p99", r.figure("reads", copyReadP99, "ms")),
+		atMost(50, "Read from the owner while results fire, p99", r.figure("reads-firing", ownerReadP99, "ms")),
+		atMost(50, "Read from a copy while results fire, p99", r.figure("reads-firing", copyReadP99, "ms")),
+		atMost(1500, "Produced to read from a copy, p99", r.figure("reads", freshnessP99, "ms")),
+		atMost(0, "Failed reads while the owner is killed, worst run", target{value: mostFailed}),
+	}
 }
 
 func (r results) targetTable() string {

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -124,7 +125,7 @@ func (s *shell) prints(commands, shown string) error {
 		}
 		return nil
 	}
-	return fmt.Errorf("%sdid not end (%v), and printed\n%s", commands, s.lines.Err(), &printed)
+	return errors.Join(fmt.Errorf("%sdid not end, and printed\n%s", commands, &printed), s.lines.Err())
 }
 
 func fits(printed, shown string) bool {

@@ -15,6 +15,8 @@ type Engine interface {
 	// 1 MiB, and must be allowed to end whatever Size says: it is what frees memory.
 	// Early results add to the state, so give none while it is too large.
 	Fit(bytes int64)
+	// WouldGrow reports whether Add would add state, and whether it would find the event late. It changes nothing.
+	WouldGrow(e *Event) (grows, late bool)
 	// UnsavedBytes estimates what the next Save writes, apart from what the log
 	// asks to have refreshed. Like Size, it costs in proportion to what changed.
 	UnsavedBytes() int64

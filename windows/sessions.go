@@ -35,6 +35,8 @@ type sessions struct {
 	ofKey keyset.Paged[[]uint32]
 
 	result Result
+	// trials is scratch space for WouldGrow.
+	trials *aggregate.Table
 }
 
 func newSessions(c Config) *sessions {
@@ -47,7 +49,7 @@ func newSessions(c Config) *sessions {
 
 func (o *sessions) Add(e *Event, emit Emit) Placement {
 	ms := e.Stamp.TimeMs
-	if o.config.PerPartition && ms < max(o.ClosedMs+1, e.OwnWatermarkMs-o.config.LatenessMs) {
+	if o.isLateForItsPartition(e) {
 		return Late
 	}
 	span, reach := o.spanOf(ms)
@@ -86,6 +88,10 @@ func (o *sessions) Add(e *Event, emit Emit) Placement {
 		o.timers.lower(id, s.EndMs)
 	}
 	return Placed
+}
+
+func (o *sessions) isLateForItsPartition(e *Event) bool {
+	return o.config.PerPartition && e.Stamp.TimeMs < max(o.ClosedMs+1, e.OwnWatermarkMs-o.config.LatenessMs)
 }
 
 // spanOf returns the window that an event opens, and the times at which

@@ -62,10 +62,7 @@ func (o *sliced) Add(e *Event, emit Emit) Placement {
 	if o.late.owed {
 		o.fireKey(&o.late, unpaused(emit))
 	}
-	closedMs := o.ClosedMs
-	if o.config.PerPartition {
-		closedMs = max(closedMs, e.OwnWatermarkMs-o.config.LatenessMs)
-	}
+	closedMs := o.closedFor(e)
 	var s *node
 	placement := Placed
 	if r := o.recentAt(e.Stamp.TimeMs); r >= 0 && o.recent[r].slice.firstMs > closedMs {
@@ -89,6 +86,14 @@ func (o *sliced) Add(e *Event, emit Emit) Placement {
 		o.fireAgain(s, e.Key, !known, emit)
 	}
 	return placement
+}
+
+// closedFor returns the end up to which windows are closed to an event.
+func (o *sliced) closedFor(e *Event) int64 {
+	if o.config.PerPartition {
+		return max(o.ClosedMs, e.OwnWatermarkMs-o.config.LatenessMs)
+	}
+	return o.ClosedMs
 }
 
 // recentAt returns the place in recent of the slice for a time, or -1.

@@ -231,7 +231,8 @@ func TestRoutersWaitForWindowsThatHaveStopped(t *testing.T) {
 	s := &story{World: w, T: t, traffic: traffic, random: rand.New(rand.NewPCG(1, 1))}
 	w.StateLimitBytes, w.OtherBytes = 1<<30, 1<<31
 	w.Start(spec.Never)
-	s.write(8)
+	// A router waits once a parcel of its own would add state.
+	s.write(24)
 	before := w.Parcels()
 	s.write(400)
 	if w.Parcels() != before {

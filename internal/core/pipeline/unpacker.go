@@ -77,7 +77,16 @@ func fixed(r *wire.Reader, order binary.ByteOrder) uint64 {
 
 // placeEvents trusts Kafka's checksum: ErrParcel after some events ends the run without a commit.
 func (u *unpacker) placeEvents(parcel wire.Reader) error {
-	newestMs := int64(fixed(&parcel, binary.BigEndian))
+	newestMs, err := u.unpack(parcel, u.Place)
+	if err == nil {
+		u.SawTime(newestMs)
+	}
+	return err
+}
+
+// unpack passes on each record of a parcel, and returns the time of the router's newest event.
+func (u *unpacker) unpack(parcel wire.Reader, visit func(*Arrival)) (newestMs int64, err error) {
+	newestMs = int64(fixed(&parcel, binary.BigEndian))
 	values := parcel.Uvarint()
 	sameID := fixed(&parcel, binary.BigEndian) == u.fingerprints[0]
 	var prints []uint64
@@ -103,14 +112,13 @@ func (u *unpacker) placeEvents(parcel wire.Reader) error {
 			u.run = append(u.run, unpacked{at, content, len(u.events)})
 		}
 		if !parcel.Failed {
-			u.placeRun()
+			u.visitRun(visit)
 		}
 	}
 	if parcel.Failed {
-		return ErrParcel
+		return 0, ErrParcel
 	}
-	u.SawTime(newestMs)
-	return nil
+	return newestMs, nil
 }
 
 // readRecord moves at on to the next record, and returns its timestamp and content if it has them.
@@ -133,7 +141,7 @@ func (u *unpacker) readRecord(parcel *wire.Reader, at *place) (content []byte) {
 	return content
 }
 
-func (u *unpacker) placeRun() {
+func (u *unpacker) visitRun(visit func(*Arrival)) {
 	u.expect(u.events)
 	a := &u.arrival
 	r := &u.record
@@ -152,7 +160,7 @@ func (u *unpacker) placeRun() {
 		a.OwnMs = next.ownMs
 		a.Events = u.events[first:next.eventsEnd]
 		first = next.eventsEnd
-		u.Place(a)
+		visit(a)
 	}
 }
 

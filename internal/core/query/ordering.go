@@ -56,8 +56,7 @@ func (s everySize) Prefetch(n int, event func(i int) (key []byte, timeMs int64))
 // once, so that a job can lose its series and keep all the rest.
 func (q *Query) placeInOrder(e *windows.Event) Fate {
 	o := q.ordering
-	lateForItsPartition := q.spec.Windows.PerPartition && e.Stamp.TimeMs < e.OwnWatermarkMs
-	late := o.IsLate(e.Stamp.TimeMs) || lateForItsPartition
+	late := q.isLateForSeries(e)
 	// Series that are only kept up do without a late event, as they would have, but have no say in its fate.
 	if late && !q.spec.Query.SeriesAreKept {
 		return Late
@@ -70,6 +69,11 @@ func (q *Query) placeInOrder(e *windows.Event) Fate {
 	o.arriving = *e
 	o.arriving.Values = unordered
 	return q.placeInWindows(&o.arriving)
+}
+
+func (q *Query) isLateForSeries(e *windows.Event) bool {
+	lateForItsPartition := q.spec.Windows.PerPartition && e.Stamp.TimeMs < e.OwnWatermarkMs
+	return q.ordering.IsLate(e.Stamp.TimeMs) || lateForItsPartition
 }
 
 // advanceInOrder takes turns between the step and the windows, which fire as far as the step has filled them.

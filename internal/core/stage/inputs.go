@@ -59,6 +59,8 @@ type input struct {
 	readAt   Time // when it last gave a record
 	blocked  error
 	retryAt  time.Duration
+	// lacksRoom is set while the state is past its limit, and the next record would add to it.
+	lacksRoom bool
 
 	proofs
 }
@@ -164,16 +166,16 @@ func (r *run) learnPositions(facts []InputFacts, unblocked bool) {
 }
 
 // mayRead reports whether any record may be taken now.
-func (r *run) mayRead() bool { return !r.memory.over && !r.full() && r.failure == nil }
+func (r *run) mayRead() bool { return !r.full() && r.failure == nil }
 
 func (r *run) planReads() {
 	p := r.plan
 	records := 0
-	waits := r.memory.over || r.target.askedToWait()
+	waits := r.target.askedToWait()
 	for n := range r.inputs {
 		i := (r.turn + n) % len(r.inputs)
 		in := r.inputs[i]
-		paused := waits || in.at.Offset >= in.stop || r.now.Elapsed < in.retryAt || r.aligns(i)
+		paused := waits || in.lacksRoom || in.at.Offset >= in.stop || r.now.Elapsed < in.retryAt || r.aligns(i)
 		if paused && !in.paused {
 			in.pausedAt = r.now.Elapsed
 		}
@@ -223,7 +225,7 @@ func (s *Stage) Take(i int, b *event.Batch) (taken int) {
 func (r *run) take(i int, b *event.Batch) (taken int, err error) {
 	in := r.inputs[i]
 	readable := func() bool {
-		return r.mayRead() && !r.aligns(i) && (taken == len(b.Records) || b.Records[taken].Offset < in.stop)
+		return r.mayRead() && !r.aligns(i) && (taken == len(b.Records) || b.Records[taken].Offset < in.stop && r.hasRoomFor(i, b, taken))
 	}
 	if !readable() {
 		return 0, nil

@@ -20,9 +20,10 @@ const (
 type memory struct {
 	size       query.Size
 	otherBytes int64
-	// Near the limit only the inputs that hold the watermark are read, and over it none.
+	// Near the limit only the inputs that hold the watermark are read, and over it only records that add no state.
 	near, over   bool
 	untilMeasure int
+	still        standstill
 }
 
 func (r *run) measure() {

@@ -89,7 +89,7 @@ func (s *parcelSource) addToPost(post *Post) {
 	s.postAggregates(post)
 	for router, in := range s.inputs {
 		unread := in.latest.offset - in.at.Offset
-		if s.memory.over || unread > int64(backlogParcels/len(s.inputs)) {
+		if in.lacksRoom || unread > int64(backlogParcels/len(s.inputs)) {
 			post.Backlogged |= 1 << router
 		}
 	}

@@ -75,7 +75,7 @@ func (r *run) describe(i int, in *input) status.Partition {
 	switch {
 	case tracked.Idle && !in.stalled:
 		p.State = status.PartitionIdle
-	case tracked.Paused && !in.finished, r.memory.over, r.target.askedToWait():
+	case tracked.Paused && !in.finished, in.lacksRoom, r.target.askedToWait():
 		p.State = status.PartitionPaused
 	}
 	return p

@@ -130,6 +130,7 @@ func (r *run) step(facts *Facts) (stopped bool, err error) {
 	r.open.bytesAtStep = r.open.bytes
 	r.learn(facts)
 	r.reviewKept()
+	r.reviewLimit()
 	p := r.plan
 	p.Open = r.opened
 	r.opened = nil

@@ -163,5 +163,5 @@ func (j *judge) overLimit(s *status.Stage) string {
 	if tableBytes > 0 {
 		held += fmt.Sprintf(" and the lookup tables %d KiB", tableBytes>>10)
 	}
-	return fmt.Sprintf("%s, past the state limit of %d KiB, so reading has stopped", held, s.StateLimitBytes>>10)
+	return fmt.Sprintf("%s, past the state limit of %d KiB, so reading has stopped at the first record that would add to them", held, s.StateLimitBytes>>10)
 }

@@ -148,6 +148,18 @@ func (s *Sink) closeBlock() {
 	}
 }
 
+// Flush waits until Kafka has all that was written. The transaction stays open.
+func (s *Sink) Flush() error {
+	if !s.begin() {
+		return s.Err()
+	}
+	s.closeBlock()
+	if err := s.client.Flush(s.ctx); err != nil {
+		s.fail(fmt.Errorf("waiting for Kafka to take a transaction's records: %w", err))
+	}
+	return s.Err()
+}
+
 // Written returns the size of the open transaction.
 func (s *Sink) Written() (records, bytes int) { return s.records, s.bytes }
 

@@ -47,6 +47,10 @@ type Engine interface {
 	Apply(Entry) error
 	Settle(Progress) error
 
+	// SetWritten says which results a key's window has had, where those were not this engine's.
+	// It must not be called while a firing is unfinished. A window that is closed, or a session that the key lacks, is passed over.
+	SetWritten(key []byte, window Span, w Written)
+
 	// The rest is for fixed windows, and does nothing for sessions.
 
 	// WindowAfter returns the first window that ends after ms.

@@ -9,6 +9,7 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/cli/check"
 	"github.com/tidemark-stream/tidemark/internal/cli/demo"
 	"github.com/tidemark-stream/tidemark/internal/cli/explain"
+	"github.com/tidemark-stream/tidemark/internal/cli/rebuild"
 	"github.com/tidemark-stream/tidemark/internal/cli/replay"
 	"github.com/tidemark-stream/tidemark/internal/cli/reprocess"
 	"github.com/tidemark-stream/tidemark/internal/cli/reset"
@@ -105,6 +106,15 @@ Give it the job's settings. It writes nothing to Kafka, and the job may keep run
 			{"--json", "Print a line of JSON for each event."},
 		},
 		run: onKafka(explain.Run),
+	},
+	{
+		synopsis: "rebuild [--yes]",
+		summary:  "Compute the open windows again, with these settings.",
+		description: `Gives the job new open windows, computed from the input with the settings of this command. Use it to
+fill in a new aggregate, mend a wrong TIDEMARK_FILTER, take late events into an open window, or change
+the time field, the key, the windows or TIDEMARK_SHARDS. The job may keep running.`,
+		options: []option{{"--yes", "Do it. Without it, the changed settings and the windows that would differ are only shown."}},
+		run:     onKafka(rebuild.Run),
 	},
 	{
 		synopsis: "reprocess --from TIME --to TIME [--yes]",

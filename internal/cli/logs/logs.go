@@ -24,9 +24,12 @@ const Patience = sink.Timeout + 30*time.Second
 type Logs struct {
 	// Topics describes the inputs, and the results topic if it exists.
 	Topics map[string]kafka.TopicInfo
+	// Progress, if set, adds to each line of progress.
+	Progress func() []any
 
-	cfg    *config.Config
-	client *kgo.Client
+	cfg     *config.Config
+	client  *kgo.Client
+	shownAt time.Time
 }
 
 // NotWhole is the error of an input that may have lost events which are needed.
@@ -53,7 +56,7 @@ func Open(ctx context.Context, cfg *config.Config, client *kgo.Client) (*Logs, e
 		return nil, err
 	}
 	maps.Copy(topics, described)
-	return &Logs{Topics: topics, cfg: cfg, client: client}, checkResults(cfg, topics[cfg.ResultsTopic])
+	return &Logs{Topics: topics, cfg: cfg, client: client, shownAt: time.Now()}, checkResults(cfg, topics[cfg.ResultsTopic])
 }
 
 // checkResults refuses a results topic that may not hold the last revision of every window.

@@ -13,12 +13,19 @@ func (c *command) report(out io.Writer) error {
 	s, w := c.work.Summary, c.writer
 	say := func(format string, args ...any) { fmt.Fprintf(out, format+"\n", args...) }
 	say("Recomputed the windows from %s to %s out of %d records: %d changed, %d new, %d removed, %d unchanged.", output.Time(c.span.StartMs), output.Time(c.span.EndMs),
-		s.Records, s.Corrections[reprocess.Changed], s.Corrections[reprocess.Added], s.Corrections[reprocess.Removed], s.Unchanged)
+		c.input.Records, s.Corrections[reprocess.Changed], s.Corrections[reprocess.Added], s.Corrections[reprocess.Removed], s.Unchanged)
 	if w.count+s.Unchanged+s.Entangled+s.Excluded == 0 {
 		say("No window with events lies wholly within that range.")
 	}
-	if s.Invalid > 0 {
-		say("%d invalid events were left out, as the job leaves them out.", s.Invalid)
+	if c.input.Invalid > 0 {
+		say("%d invalid events were left out, as the job leaves them out.", c.input.Invalid)
+	}
+	if window, isOpen, ok := c.live.LeftOut(&c.cfg.Spec, c.span); ok && isOpen {
+		say("The range lies within the window from %s to %s, which is still open and is not corrected. `tidemark rebuild` computes the open windows anew.",
+			output.Time(window.StartMs), output.Time(window.EndMs))
+	} else if ok {
+		say("The window from %s to %s crosses an end of the range, and is not corrected. A range that holds it whole corrects it too.",
+			output.Time(window.StartMs), output.Time(window.EndMs))
 	}
 	if s.Entangled > 0 {
 		say("%d corrections are held back, since their sessions overlap one that is still open or crosses an end of the range. A wider range will have them.", s.Entangled)

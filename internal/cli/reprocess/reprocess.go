@@ -11,9 +11,10 @@ import (
 	"time"
 
 	"github.com/tidemark-stream/tidemark/internal/cli/config"
+	"github.com/tidemark-stream/tidemark/internal/cli/logs"
+	"github.com/tidemark-stream/tidemark/internal/core/complete"
 	"github.com/tidemark-stream/tidemark/internal/core/reprocess"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
-	"github.com/tidemark-stream/tidemark/internal/shell/shard"
 )
 
 // Run is the command `tidemark reprocess --from TIME --to TIME [--yes]`.
@@ -27,8 +28,8 @@ func Run(ctx context.Context, cfg config.Config, args []string, stdout io.Writer
 		return err
 	}
 	defer client.Close()
-	c := &command{cfg: cfg, request: asked, client: client, nowMs: time.Now().UnixMilli(), shownAt: time.Now()}
-	c.writer = newWriter(ctx, &c.cfg, stdout, func() { c.showProgress("writing corrections") })
+	c := &command{cfg: cfg, request: asked, client: client}
+	c.writer = newWriter(ctx, &c.cfg, stdout, func() { c.logs.ShowProgress("writing corrections") })
 	defer c.writer.close()
 
 	switch err = c.run(ctx); {
@@ -46,7 +47,6 @@ func Run(ctx context.Context, cfg config.Config, args []string, stdout io.Writer
 }
 
 func (c *command) run(ctx context.Context) error {
-	o := reprocess.Options{Spec: &c.cfg.Spec, Range: c.span, Output: c.writer, MemoryBytes: memoryLimit(&c.cfg), NowMs: c.nowMs}
 	var err error
 	if err = c.describeTopics(ctx); err != nil {
 		return err
@@ -56,7 +56,8 @@ func (c *command) run(ctx context.Context) error {
 	if err = c.readLive(ctx); err != nil {
 		return err
 	}
-	if o.Input, err = c.input(ctx); err != nil {
+	input, read, err := c.inputLog(ctx)
+	if err != nil {
 		return err
 	}
 	if c.yes {
@@ -64,18 +65,29 @@ func (c *command) run(ctx context.Context) error {
 			return err
 		}
 	}
-	if o.Results, err = c.results(ctx); err != nil {
+	results, expiry, err := c.logs.Results(ctx)
+	if err != nil {
 		return err
 	}
-	o.Live, o.Expiry = c.live, c.expiry
-	if c.work, err = reprocess.New(o); err != nil {
+	c.expiry = expiry
+	if c.input, err = complete.Survey(c.logs.Reading(ctx, c.live.Evidence), input, read); err != nil {
 		return err
+	}
+	for _, warning := range c.input.Warnings() {
+		c.cfg.Log.Warn(warning)
+	}
+	c.work, err = reprocess.New(reprocess.Options{
+		Spec: &c.cfg.Spec, Range: c.span, Input: c.input, Results: c.logs.Log(ctx, "results", results), Output: c.writer,
+		Live: c.live, Expiry: expiry, MemoryBytes: logs.PassBytes(&c.cfg), MostMemoryBytes: c.cfg.StateLimit(), NowMs: time.Now().UnixMilli(),
+	})
+	if err != nil {
+		return err
+	}
+	c.logs.Progress = func() []any {
+		return []any{"pass", c.work.Passes, "percent_of_range_done", int(100 * c.work.Done), "corrections", c.writer.count}
 	}
 	for !c.work.Finished() {
 		err := c.work.Pass()
-		for _, warning := range c.work.Warnings() {
-			c.cfg.Log.Warn(warning)
-		}
 		if err == nil {
 			err = c.writer.commit()
 		}
@@ -85,17 +97,4 @@ func (c *command) run(ctx context.Context) error {
 		runtime.GC() // The next pass needs the memory of this one.
 	}
 	return nil
-}
-
-// memoryLimit returns MAX_STATE, or 0 for none. Its default is modest, since the
-// command may share a container with the job.
-func memoryLimit(cfg *config.Config) int64 {
-	const mostBytes = 1 << 30
-	if cfg.MaxStateBytes != 0 {
-		return cfg.StateLimit()
-	}
-	if available := shard.AvailableBytes(); available > 0 {
-		return min(available/8, mostBytes)
-	}
-	return mostBytes
 }

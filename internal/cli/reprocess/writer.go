@@ -68,13 +68,11 @@ func (w *writer) close() {
 	}
 }
 
-var changeNames = [...]string{reprocess.Changed: "changed", reprocess.Added: "new", reprocess.Removed: "removed"}
-
 func (w *writer) Write(change reprocess.Change, result *output.Result) {
 	m := w.encoder.Result(result)
 	switch w.count++; {
 	case w.sink == nil:
-		fmt.Fprintf(w.out, "%-7s  %s\n", changeNames[change], m.Value)
+		fmt.Fprintf(w.out, "%-7s  %s\n", change, m.Value)
 	case m.Size() > w.maxBytes:
 		w.tooLarge++
 	default:

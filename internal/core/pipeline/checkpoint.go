@@ -55,3 +55,6 @@ func (p *Pipeline) RestoreInput(input int, saved state.Input, in *state.Checkpoi
 	p.SawTime(p.tracker.Newest(input))
 	return nil
 }
+
+// Evidence returns what the records have shown of their framing, as a checkpoint holds it.
+func (s *Source) Evidence() map[string]uint16 { return s.decoder.Evidence().Save() }

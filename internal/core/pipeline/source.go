@@ -156,3 +156,8 @@ func (s *Source) Take(input int, b *event.Batch, goOn func(weight int) bool) (re
 	}
 	return records, b.Blocked
 }
+
+// TakeAll is Take for a caller that never pauses.
+func (s *Source) TakeAll(input int, b *event.Batch) (records int, err error) {
+	return s.Take(input, b, func(int) bool { return true })
+}

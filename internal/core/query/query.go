@@ -287,16 +287,21 @@ func (q *Query) OutputWatermarkMs() int64 {
 	return ms
 }
 
-// Empty returns the result of a key's window without events, for a query of one
-// size. It is valid until the next result.
-func (q *Query) Empty(key []byte, window windows.Span) *output.Result {
-	l := q.levels[0]
+// Empty returns the result of a key's window without events. size is a place
+// among the spec's Sizes. The result is valid until the next.
+func (q *Query) Empty(size int, key []byte, window windows.Span) *output.Result {
+	l := q.levels[size]
 	l.empty.Key = key
 	l.empty.StartMs = window.StartMs
 	l.empty.EndMs = window.EndMs
 	q.row.load(&l.empty, l.name)
 	l.result = output.Result{Key: key, Span: window, Window: l.name, TimeMs: window.EndMs - 1, Columns: q.row}
 	return &l.result
+}
+
+// SetWritten says how many results a key's window has had. See [windows.Engine.SetWritten].
+func (q *Query) SetWritten(size int, key []byte, window windows.Span, w windows.Written) {
+	q.levels[size].engine.SetWritten(key, window, w)
 }
 
 // Upcoming returns at most n of the windows that fire next, earliest first.

@@ -4,11 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strings"
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/internal/core/output"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/stage"
@@ -49,13 +47,6 @@ func (l *Live) isOpenBefore(key []byte, ms int64) bool {
 	return ok && startMs < ms
 }
 
-// Teach has a decoder read an ambiguous record as the job does.
-func (l *Live) Teach(decoder *event.Decoder) {
-	for _, evidence := range l.Evidence {
-		decoder.Evidence().Restore(evidence)
-	}
-}
-
 // LiveOf takes the checkpoint of each shard, or nil where it has none.
 func LiveOf(job *spec.Spec, checkpoints []*state.Checkpoint) (Live, error) {
 	live := Live{ClosedMs: watermark.End, Finished: true, NewestMs: watermark.None}
@@ -68,17 +59,9 @@ func LiveOf(job *spec.Spec, checkpoints []*state.Checkpoint) (Live, error) {
 			return live, fmt.Errorf("%s holds the state of %s, not of %s: give this command the settings that the job runs with", job.StateTopic, c.AppID, job.AppID)
 		}
 		if changes := job.Changes(c.Meaning); len(changes) > 0 {
-			return live, fmt.Errorf("these settings would give other windows than the job's: %s. Change them back", stage.Describe(changes, "the job's is"))
+			return live, fmt.Errorf("these settings would give other windows than the job's: %s. Change them back, or run `tidemark rebuild` to give the job these", stage.Describe(changes, "the job's is"))
 		}
-		closedMs := watermark.None
-		for _, section := range c.Sections {
-			if section.Name == state.Windows {
-				closedMs = section.ClosedMs
-			} else if strings.HasPrefix(section.Name, state.Windows) {
-				closedMs = min(closedMs, section.ClosedMs)
-			}
-		}
-		live.ClosedMs = min(live.ClosedMs, closedMs)
+		live.ClosedMs = min(live.ClosedMs, c.ClosedMs())
 		live.Finished = live.Finished && c.WatermarkMs == watermark.End
 		if c.NewestMs != nil {
 			live.NewestMs = max(live.NewestMs, *c.NewestMs)
@@ -89,22 +72,49 @@ func LiveOf(job *spec.Spec, checkpoints []*state.Checkpoint) (Live, error) {
 
 // Admit refuses a range in which the job may still write, since the two would give the same revisions.
 func (l *Live) Admit(r windows.Span) error {
+	const orRebuild = "`tidemark rebuild` computes the open ones anew"
 	switch {
 	case l.ClosedMs <= watermark.None/2:
-		return errors.New("the job has closed no window yet; `tidemark status` says what it waits for")
+		return errors.New("the job has closed no window yet; `tidemark status` says what it waits for, and " + orRebuild)
 	case l.ClosedMs < r.EndMs:
-		return fmt.Errorf("the job has closed windows only up to %s, and may still write later ones: wait, or use --to %[1]s", output.Time(l.ClosedMs))
+		return fmt.Errorf("the job has closed windows only up to %s, and may still write later ones: wait, or use --to %[1]s; %s", output.Time(l.ClosedMs), orRebuild)
 	}
 	return nil
 }
 
+// LeftOut returns a window that holds events of a range but does not lie within it, so that its corrections
+// do not reach it. It prefers one that is still open.
+func (l *Live) LeftOut(job *spec.Spec, r windows.Span) (window windows.Span, isOpen, ok bool) {
+	edges, err := job.Edges()
+	if err != nil || job.Windows.Kind == windows.Session {
+		return window, false, false
+	}
+	largest := edges[len(edges)-1]
+	if open := largest.WindowAfter(l.ClosedMs); !l.Finished && open.StartMs < r.EndMs {
+		return open, true, true
+	}
+	for _, ms := range []int64{r.StartMs, r.EndMs - 1} {
+		window = largest.WindowAfter(ms)
+		if len(edges) > 1 && (window.StartMs < r.StartMs || window.EndMs > r.EndMs) {
+			return window, false, true
+		}
+	}
+	return window, false, false
+}
+
 // Needs returns the earliest event time that the windows of a range depend on, and
-// the earliest that is read, which is before that if they may have copies.
-func Needs(job *spec.Spec, r windows.Span) (neededMs, readMs int64, err error) {
+// the times that must be read, which reach further if the events may have copies.
+func Needs(job *spec.Spec, r windows.Span) (neededMs int64, read windows.Span, err error) {
 	s, err := newShape(job)
 	if err != nil {
-		return 0, 0, err
+		return 0, read, err
 	}
 	needed := s.needs(r, wholePart(r))
-	return needed.StartMs, s.withCopies(needed).StartMs, nil
+	return needed.StartMs, s.withCopies(needed), nil
+}
+
+// CopiesMs returns how far around an event DEDUP_BY may find a copy of it.
+func CopiesMs(job *spec.Spec) int64 {
+	s, _ := newShape(job) // That needs no edges.
+	return s.copiesMs
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tidemark-stream/tidemark/internal/cli/config"
+	"github.com/tidemark-stream/tidemark/internal/core/complete"
 	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/internal/core/output"
 	"github.com/tidemark-stream/tidemark/internal/core/pipeline"
@@ -111,27 +112,33 @@ func (w *world) runLive(job *spec.Spec) {
 	p.FireAll(write)
 }
 
-func logOf(records []event.Record, partitions int32, read *int) Log {
-	var log Log
+func logOf(records []event.Record, partitions int32, read *int) complete.Log {
+	var log complete.Log
 	for partition := range partitions {
-		log.Extents = append(log.Extents, Extent{Partition: partition, To: int64(len(records))})
+		log.Extents = append(log.Extents, complete.Extent{Partition: partition, To: int64(len(records))})
 	}
-	log.Read = func(extents []Extent, take func(int, *event.Record) error) error {
-		for i, e := range extents {
-			for _, r := range records[e.From:e.To] {
-				if r.Partition != e.Partition {
-					continue
-				}
-				*read++
-				if err := take(i, &r); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
-	}
+	log.Open = func(extents []complete.Extent) complete.Cursor { return &cursor{records, slices.Clone(extents), read} }
 	return log
 }
+
+// A cursor gives a few records at a time. A record's offset is its place among those of all partitions.
+type cursor struct {
+	records []event.Record
+	left    []complete.Extent
+	read    *int
+}
+
+func (c *cursor) Next(i int) (run []event.Record, _ error) {
+	for e := &c.left[i]; e.From < e.To && len(run) < 7; e.From++ {
+		if r := c.records[e.From]; r.Partition == e.Partition {
+			run = append(run, r)
+		}
+	}
+	*c.read += len(run)
+	return run, nil
+}
+
+func (c *cursor) Close() {}
 
 // A transaction commits to a world's results, and is killed after so many commits if that is positive.
 type transaction struct {
@@ -161,7 +168,14 @@ func (x *transaction) Settle() error {
 
 func (w *world) try(o Options, killAt int) (Summary, error) {
 	w.t.Helper()
-	o.Input = logOf(w.input, partitions, &w.read)
+	_, span, err := Needs(o.Spec, o.Range)
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	reading := complete.Options{Spec: o.Spec, NowMs: nowMs, MemoryBytes: o.MemoryBytes / 4}
+	if o.Input, err = complete.Survey(reading, logOf(w.input, partitions, &w.read), span); err != nil {
+		return Summary{}, err
+	}
 	o.Results = logOf(w.results, 1, new(int))
 	o.NowMs = nowMs
 	o.Output = &transaction{w: w, encoder: output.NewEncoder(o.Spec.Output), killAt: killAt}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidemark-stream/tidemark/internal/core/complete"
 	"github.com/tidemark-stream/tidemark/windows"
 )
 
@@ -97,6 +98,7 @@ func checkAgainstWholeLog(t *testing.T, seed uint64, settings []string) {
 
 		if seed%2 == 1 {
 			o.MemoryBytes = tightMemory(w, o)
+			o.MostMemoryBytes = 8 * o.MemoryBytes
 		}
 		before := len(w.results)
 		if _, err := w.try(o, 1+random.IntN(5)); !errors.Is(err, errKilled) {
@@ -129,15 +131,21 @@ func checkAgainstWholeLog(t *testing.T, seed uint64, settings []string) {
 
 // tightMemory returns a limit under which a run takes several passes.
 func tightMemory(w *world, o Options) int64 {
-	o.Input, o.Results = logOf(w.input, partitions, new(int)), logOf(w.results, 1, new(int))
-	o.NowMs = nowMs
-	run, _ := New(o)
-	p, _ := newPass(run, run.pending[0])
-	empty := p.bytes()
-	if err := p.read(); err != nil {
+	_, span, _ := Needs(o.Spec, o.Range)
+	input, err := complete.Survey(complete.Options{Spec: o.Spec, NowMs: nowMs}, logOf(w.input, partitions, new(int)), span)
+	if err != nil {
 		w.t.Fatal(err)
 	}
-	return empty + (p.bytes()-empty)*2/3
+	o.Input = input
+	o.Results = logOf(w.results, 1, new(int))
+	run, _ := New(o)
+	p, _ := newPass(run, run.pending[0])
+	bytes := func() int64 { return p.resultBytes() + p.query.Size().Bytes }
+	empty := bytes()
+	if err := p.readResults(); err != nil {
+		w.t.Fatal(err)
+	}
+	return empty + (bytes()-empty)*2/3
 }
 
 func TestAJobThatMissedNothingGetsNoCorrection(t *testing.T) {

@@ -1,6 +1,7 @@
 package reprocess
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
@@ -35,24 +36,33 @@ func (h *hashRange) add(hash uint64) {
 	h.greatest = max(h.greatest, hash)
 }
 
-// split replaces a part that did not fit by its halves. Halves in time read
-// half as much each, so they are preferred where they also hold half as much.
+// ErrTooLarge is part of the error of a window that does not fit in memory.
+var ErrTooLarge = errors.New("raise TIDEMARK_MAX_STATE for this command")
+
+// split replaces what is left of a part that did not fit by its halves. Halves in time read half as much
+// each, so they are preferred where they hold less: where results fill the memory, and not open windows.
 func (r *Run) split(p *pass) error {
 	first, second := p.part, p.part
-	first.share, second.share = p.share/2, p.share/2
+	first.share = p.share / 2
+	second.share = p.share / 2
 	byKey := p.keysHeld.least < p.keysHeld.greatest && r.spec.Query.Top.N == 0
 	middleMs, byTime := r.middle(p.part)
+	timeHelps := p.resultBytes() > p.query.Size().Bytes && middleMs-p.afterMs >= r.shape.reachMs
 	switch {
-	case byKey && (!byTime || r.shape.sessions || middleMs-p.afterMs < r.shape.reachMs):
+	case byKey && !(byTime && timeHelps):
 		first.keys.greatest = p.keysHeld.least + (p.keysHeld.greatest-p.keysHeld.least)/2
 		second.keys.least = first.keys.greatest + 1
 	case byTime:
 		first.toMs = middleMs
 		second.afterMs = middleMs
 		second.fromMs = middleMs
+	case r.limitBytes < r.options.MostMemoryBytes:
+		r.limitBytes = r.options.MostMemoryBytes
+		r.pending = append(r.pending, p.part)
+		return nil
 	default:
-		return fmt.Errorf("the window that ends at %s does not fit in %d KiB, however short the range: raise TIDEMARK_MAX_STATE "+
-			"for this command, or leave that window out", output.Time(r.spec.Windows.NextEnd(p.afterMs)), r.options.MemoryBytes>>10)
+		return fmt.Errorf("the window that ends at %s does not fit in %d KiB, however short the range: %w",
+			output.Time(r.spec.Windows.NextEnd(p.afterMs)), r.limitBytes>>10, ErrTooLarge)
 	}
 	r.pending = append(r.pending, second, first)
 	return nil
@@ -65,7 +75,7 @@ func (r *Run) middle(p part) (ms int64, ok bool) {
 		return 0, false
 	}
 	// A range may be given as "from 1970", with all its events in the last day.
-	fromMs := max(p.afterMs, min(r.input.all.leastMs, r.results.all.leastMs))
-	toMs := min(p.toMs, max(r.input.all.greatestMs+r.shape.reachMs, r.results.all.greatestMs))
+	fromMs := max(p.afterMs, min(r.input.Times().LeastMs, r.results.All.LeastMs))
+	toMs := min(p.toMs, max(r.input.Times().GreatestMs+r.shape.reachMs, r.results.All.GreatestMs))
 	return min(max(fromMs+(toMs-fromMs)/2, firstEndMs), p.toMs-1), true
 }

@@ -1,290 +1,233 @@
 package reprocess
 
 import (
+	"slices"
 	"time"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/tidemark-stream/tidemark/internal/core/complete"
 	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/internal/core/output"
-	"github.com/tidemark-stream/tidemark/internal/core/pipeline"
 	"github.com/tidemark-stream/tidemark/internal/core/query"
-	"github.com/tidemark-stream/tidemark/internal/core/spec"
+	"github.com/tidemark-stream/tidemark/internal/core/written"
 	"github.com/tidemark-stream/tidemark/watermark"
 	"github.com/tidemark-stream/tidemark/windows"
 )
 
-// A pass holds the windows and the written results of one part.
+// A pass holds the written results of one part, and the windows that are open as its input goes by.
 type pass struct {
 	run *Run
 	part
-	series  []*series
-	history history
-	// placed is the times of the events that go into windows, and wanted adds those of their copies.
-	placed, wanted windows.Span
-	copies         *copies // nil without DEDUP_BY
-	sessions       sessions
-	event          windows.Event
+	query   *query.Query
+	history written.History
+	// sizesAfterMs has, for each size, the time after which its windows end that lie in the part.
+	sizesAfterMs []int64
+	sessions     sessions
 
-	keysHeld   hashRange
-	unmeasured int // about how many bytes have come since memory was measured
-	full       bool
+	// firedMs is the watermark that the query has fired up to.
+	firedMs  int64
+	keysHeld hashRange
+	// unmeasured is about how many bytes have come since memory was measured.
+	unmeasured int
 	// unfinishedMs is where the first session begins that goes on into the next part.
 	unfinishedMs int64
 	err          error
 }
 
-// A series is the windows of one size. Each size has a query of its own, so that
-// the events of a whole day do not also open all of its minutes.
-type series struct {
-	*query.Query
-	afterMs int64
-	events  windows.Span
-}
-
 func newPass(r *Run, of part) (*pass, error) {
-	p := &pass{run: r, part: of, keysHeld: noHashes, unfinishedMs: of.toMs, history: history{replaces: map[uint32][]windows.Span{}}}
-	p.placed = r.shape.needs(r.options.Range, of)
-	p.wanted = r.shape.withCopies(p.placed)
-	if r.shape.copiesMs > 0 {
-		p.copies = &copies{shape: &r.shape}
+	p := &pass{run: r, part: of, firedMs: watermark.None, keysHeld: noHashes, unfinishedMs: of.toMs}
+	for size := range r.spec.Sizes() {
+		afterMs, _ := r.shape.window(size, r.options.Range, of)
+		p.sizesAfterMs = append(p.sizesAfterMs, afterMs)
 	}
-	for i, size := range r.spec.Sizes() {
-		s := &series{}
-		s.afterMs, s.events = r.shape.window(i, r.options.Range, of)
-		job := *r.spec
-		job.Query.Sizes = []spec.Size{size}
-		job.Event.DedupBy = nil
-		job.Windows.LatenessMs = 0
-		job.Windows.PerPartition = false
-		job.OutputFrom = time.Time{}
-		job.OutputUntil = time.Time{}
-		inspect := p.sessions.keep(&p.history, len(job.Output.Names))
-		if !r.shape.sessions {
-			job.OutputFrom, job.OutputUntil = time.UnixMilli(s.afterMs), time.UnixMilli(of.toMs)
-			inspect = func(result *output.Result) bool { return p.compare(i, result) }
-		}
-		var err error
-		if s.Query, err = query.New(&job); err != nil {
-			return nil, err
-		}
-		s.KeepLeftOut = true
-		s.Attach(&inspector{inspect: inspect})
-		p.series = append(p.series, s)
+	job := *r.spec
+	job.OutputFrom = time.Time{}
+	job.OutputUntil = time.Time{}
+	if !r.shape.sessions {
+		job.OutputFrom = time.UnixMilli(slices.Min(p.sizesAfterMs))
+		job.OutputUntil = time.UnixMilli(of.toMs)
 	}
+	var err error
+	if p.query, err = query.New(&job); err != nil {
+		return nil, err
+	}
+	p.query.KeepLeftOut = true
+	p.query.Attach(p)
 	return p, nil
 }
 
-// read fills the pass, or returns errFull.
-func (p *pass) read() error {
+// correct writes what differs in the part, or returns errFull.
+func (p *pass) correct() error {
 	r := p.run
-	if err := p.readInput(); err != nil {
+	if err := p.readResults(); err != nil {
 		return err
 	}
-	if !r.input.complete {
-		if err := r.noteCounts(); err != nil {
-			return err
-		}
+	if err := r.input.Feed(r.shape.withCopies(r.shape.needs(r.options.Range, p.part)), p); err != nil {
+		return err
 	}
-	if p.copies != nil && !p.full {
-		p.copies.placeFirsts(func(e *windows.Event) (more bool) {
-			p.place(e)
-			p.grew(len(e.Key) + valueBytes*len(e.Values))
-			return !p.full
-		})
-		p.copies = nil
+	// Only the end of the input keeps empty windows from running past its newest event.
+	toMs := p.toMs
+	if r.shape.sessions || r.newestMs() < p.toMs {
+		toMs = watermark.End
 	}
-	ends := windows.Span{StartMs: p.afterMs + 1, EndMs: p.toMs + 1}
+	if err := p.Advance(toMs); err != nil {
+		return err
+	}
 	if r.shape.sessions {
-		ends.StartMs = p.fromMs
+		return p.correctSessions()
 	}
-	if err := r.options.Results.Read(r.results.narrow(ends), p.takeResult); err != nil {
-		return err
-	}
-	r.input.complete = true
-	r.results.complete = true
-	p.measure()
-	if p.full {
-		return errFull
-	}
-	return nil
+	return p.removeRest(p.toMs)
 }
 
-func (p *pass) readInput() error {
-	r, input := p.run, 0
-	r.source.Place = func(a *pipeline.Arrival) {
-		for i := range a.Events {
-			if e := &a.Events[i]; e.Kind == event.Data {
-				p.takeEvent(input, a, e)
+// finishFired follows errFull, and takes the windows that have been compared out of the part.
+func (p *pass) finishFired() error {
+	doneMs := min(p.firedMs, p.toMs)
+	if p.run.shape.sessions || doneMs <= p.afterMs {
+		return nil
+	}
+	err := p.removeRest(doneMs)
+	p.afterMs = doneMs
+	return err
+}
+
+// Add takes an event of the input.
+func (p *pass) Add(e *complete.Event) error {
+	if !p.holds(e.Key) {
+		return nil
+	}
+	p.query.Add(&e.Event, e.ID)
+	const valueBytes = 16
+	return p.grew(len(e.Key) + valueBytes*len(e.Values))
+}
+
+// Advance fires windows up to a watermark.
+func (p *pass) Advance(watermarkMs int64) error {
+	for !p.query.Advance(watermarkMs, p.run.newestMs()) && p.err == nil {
+	}
+	p.firedMs = max(p.firedMs, watermarkMs)
+	return p.err
+}
+
+// Put takes a window as it fires.
+func (p *pass) Put(result *output.Result) {
+	if p.run.shape.sessions {
+		p.sessions.keep(&p.history, result, len(p.run.spec.Output.Names))
+		return
+	}
+	size := p.run.comparer.SizeOf(result.Span, result.Window)
+	if p.err == nil && result.EndMs > p.sizesAfterMs[size] {
+		p.err = p.compare(size, result)
+	}
+}
+
+// Full ends a firing whose corrections cannot be written.
+func (p *pass) Full(bool) bool { return p.err != nil }
+
+func (p *pass) readResults() error {
+	r := p.run
+	extents := r.options.Results.Extents
+	if r.resultsIndexed {
+		ends := windows.Span{StartMs: p.afterMs + 1, EndMs: p.toMs + 1}
+		if r.shape.sessions {
+			ends.StartMs = p.fromMs
+		}
+		extents = r.results.Narrow(ends)
+	}
+	full := false
+	err := r.options.Results.Each(extents, func(extent int, records []event.Record) error {
+		for i := range records {
+			size, w := p.readResult(extent, &records[i])
+			if w != nil && !full && p.holds(w.Key) {
+				p.history.Add(size, w)
+				full = p.grew(len(records[i].Value)) != nil
 			}
 		}
-	}
-	return r.options.Input.Read(r.input.narrow(p.wanted), func(i int, record *event.Record) error {
-		input = i
-		if err := r.source.TakeOne(i, *record, r.options.NowMs); err != nil {
-			return err
+		// The first pass reads on even so, for the index.
+		if full && r.resultsIndexed {
+			return errFull
 		}
-		if !r.input.complete {
-			r.Records++
-		}
-		return p.goOn()
+		return nil
 	})
+	r.resultsIndexed = true
+	if err == nil && full {
+		return errFull
+	}
+	return err
 }
 
-func contains(s windows.Span, ms int64) bool { return s.StartMs <= ms && ms < s.EndMs }
-
-func (p *pass) takeEvent(input int, a *pipeline.Arrival, e *event.Event) {
-	p.run.input.seen++
-	if !contains(p.wanted, e.TimeMs) {
-		return
-	}
-	p.run.input.note(input, a.Record.Offset, interval{e.TimeMs, e.TimeMs})
-	if !p.holds(e.Key) {
-		return
-	}
-	w := &p.event
-	w.Key = e.Key
-	w.Values = e.Values
-	w.Stamp = a.Stamp(e)
-	if p.copies != nil && e.ID != nil {
-		p.copies.add(w, e.ID, a.Record.TimestampMs, contains(p.placed, e.TimeMs))
-	} else {
-		p.place(w)
-	}
-	p.grew(len(e.Key) + len(a.Record.Value)/len(a.Events))
-}
-
-func (p *pass) place(e *windows.Event) {
-	for _, s := range p.series {
-		if contains(s.events, e.Stamp.TimeMs) {
-			s.Add(e, nil)
-		}
-	}
-}
-
-func (p *pass) takeResult(i int, record *event.Record) error {
+// readResult returns nil for a record that is no result of the part.
+func (p *pass) readResult(extent int, record *event.Record) (size int, w *output.Written) {
 	r := p.run
 	if len(record.Value) == 0 { // a watermark, or someone's tombstone
-		return nil
+		return 0, nil
 	}
-	w := r.reader.Read(record.Value)
-	if w == nil {
+	if w = r.comparer.Read(record.Value); w == nil {
 		p.noteForeign(record)
-		return nil
+		return 0, nil
 	}
-	size := r.shape.sizeOf(w)
-	at := interval{w.EndMs, w.EndMs}
+	size = r.comparer.SizeOf(w.Span, w.Window)
+	at := complete.Interval{LeastMs: w.EndMs, GreatestMs: w.EndMs}
 	switch {
 	case w.EndMs <= r.options.Range.StartMs || w.StartMs >= p.toMs:
-		return nil
+		return 0, nil
 	case size < 0:
 		p.noteForeign(record)
-		return nil
+		return 0, nil
 	case r.shape.sessions:
-		at.leastMs = w.StartMs
+		at.LeastMs = w.StartMs
 		if w.EndMs <= p.fromMs {
-			return nil
+			return 0, nil
 		}
-	case w.EndMs <= p.series[size].afterMs || w.EndMs > p.toMs:
-		return nil
+	case w.EndMs <= p.sizesAfterMs[size] || w.EndMs > p.toMs:
+		return 0, nil
 	}
-	r.results.note(i, record.Offset, at)
-	if p.holds(w.Key) {
-		p.history.add(size, w)
-		p.grew(len(record.Value))
+	if !r.resultsIndexed {
+		r.results.Note(extent, record.Offset, at)
 	}
-	return p.goOn()
+	return size, w
 }
 
 // noteForeign counts a record that is not one of this job's results, if it has an event time in the range.
 func (p *pass) noteForeign(record *event.Record) {
-	for _, h := range record.Headers {
-		if r := p.run; string(h.Key) == output.HeaderEventTime && !r.results.complete {
-			if at, err := time.Parse(time.RFC3339, string(h.Value)); err == nil && contains(r.options.Range, at.UnixMilli()) {
-				r.Foreign++
-			}
-		}
+	r := p.run
+	at, err := time.Parse(time.RFC3339, string(record.Header(output.HeaderEventTime)))
+	if err == nil && !r.resultsIndexed && complete.Contains(windows.Span{StartMs: p.afterMs, EndMs: p.toMs}, at.UnixMilli()) {
+		r.Foreign++
 	}
 }
 
 // holds reports whether the pass takes something of a key, and notes that it has.
 func (p *pass) holds(key []byte) bool {
 	hash := xxh3.Hash(key)
-	if p.full || !p.keys.has(hash) {
+	if !p.keys.has(hash) {
 		return false
 	}
 	p.keysHeld.add(hash)
 	return true
 }
 
-// goOn ends the reading of a full pass, unless the indexes still need it.
-func (p *pass) goOn() error {
-	if p.full && p.run.input.complete {
+// grew returns errFull if the pass no longer fits.
+func (p *pass) grew(bytes int) error {
+	const itemBytes, measureEvery = 128, 64 << 10
+	p.unmeasured += itemBytes + bytes
+	limit := p.run.limitBytes
+	if limit == 0 || int64(p.unmeasured) < min(measureEvery, limit/8) {
+		return nil
+	}
+	p.unmeasured = 0
+	room := limit - p.resultBytes()
+	p.query.Fit(room)
+	size := p.query.Size()
+	if p.run.shape.sessions {
+		// They are kept until the end of the pass, once they have fired.
+		size.Bytes += size.OpenWindows * sessionBytes
+	}
+	if size.Bytes > room {
 		return errFull
 	}
 	return nil
 }
 
-const valueBytes = 16
-
-func (p *pass) grew(bytes int) {
-	const itemBytes, measureEvery = 128, 64 << 10
-	if p.unmeasured += itemBytes + bytes; p.unmeasured >= measureEvery {
-		p.measure()
-	}
-}
-
-func (p *pass) measure() {
-	limit := p.run.options.MemoryBytes
-	p.unmeasured, p.full = 0, p.full || limit > 0 && p.bytes() > limit
-}
-
-// bytes counts what is held, and for sessions what will be once they have fired.
-func (p *pass) bytes() int64 {
-	bytes := p.history.bytes()
-	if p.copies != nil {
-		bytes += p.copies.bytes()
-	}
-	for _, s := range p.series {
-		size := s.Size()
-		bytes += size.Bytes
-		if p.run.shape.sessions {
-			bytes += size.Bytes + size.OpenWindows*sessionBytes
-		}
-	}
-	return bytes
-}
-
-// correct fires the windows, and writes what differs.
-func (p *pass) correct() error {
-	r := p.run
-	for _, s := range p.series {
-		if limit := r.options.MemoryBytes; limit > 0 {
-			s.Fit(s.Size().Bytes + limit - p.bytes())
-		}
-		// Only the end of the input keeps empty windows from running past its newest event.
-		toMs, newestMs := p.toMs, watermark.End
-		if r.shape.sessions || r.newestMs() < p.toMs {
-			toMs, newestMs = watermark.End, r.newestMs()
-		}
-		for done := false; !done && p.err == nil; {
-			done = s.Advance(toMs, newestMs)
-		}
-		if p.err != nil {
-			return p.err
-		}
-	}
-	if r.shape.sessions {
-		return p.correctSessions()
-	}
-	return p.removeRest()
-}
-
-// An inspector is the outlet of a pass. It is full once inspect has failed.
-type inspector struct {
-	inspect func(*output.Result) (more bool)
-	failed  bool
-}
-
-func (i *inspector) Put(r *output.Result) { i.failed = i.failed || !i.inspect(r) }
-func (i *inspector) Full(bool) bool       { return i.failed }
+// resultBytes is the memory of the results that are held, written and recomputed.
+func (p *pass) resultBytes() int64 { return p.history.Bytes() + p.sessions.bytes }

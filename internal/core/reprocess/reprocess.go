@@ -1,39 +1,23 @@
 // Package reprocess recomputes closed windows from a complete log, and finds the
 // corrections that the written results need.
 //
-// A pass holds every window of a part of the range, fires them all once the
-// input is read, and compares. A part that does not fit in memory is halved, by
-// time or by key, so memory is bounded and nothing is stored. What is written
-// follows from the two topics alone: a run that is cut short needs no cleanup,
-// and the next one writes what is left.
+// A pass reads the results of a part of the range, feeds the job's own query from
+// package complete, and compares each window as it fires. A part that does not fit in
+// memory is halved, by time or by key, so memory is bounded and nothing is stored.
+// What is written follows from the two topics alone: a run that is cut short needs
+// no cleanup, and the next one writes what is left.
 package reprocess
 
 import (
 	"errors"
-	"fmt"
 
-	"github.com/tidemark-stream/tidemark/internal/core/event"
+	"github.com/tidemark-stream/tidemark/internal/core/complete"
 	"github.com/tidemark-stream/tidemark/internal/core/output"
-	"github.com/tidemark-stream/tidemark/internal/core/pipeline"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
+	"github.com/tidemark-stream/tidemark/internal/core/written"
 	"github.com/tidemark-stream/tidemark/watermark"
 	"github.com/tidemark-stream/tidemark/windows"
 )
-
-// Extent is the offsets [From, To) of a partition.
-type Extent struct {
-	Topic     string
-	Partition int32
-	From, To  int64
-}
-
-// A Log is the input or the results, as they were when the run began.
-type Log struct {
-	Extents []Extent
-	// Read gives take the committed records within some of each extent, with the
-	// extent's index. It ends at take's first error, and returns that.
-	Read func(extents []Extent, take func(i int, r *event.Record) error) error
-}
 
 // Change is why a correction is written.
 type Change uint8
@@ -44,6 +28,8 @@ const (
 	Added
 	Removed
 )
+
+func (c Change) String() string { return [...]string{"changed", "new", "removed"}[c] }
 
 // Output takes the corrections.
 type Output interface {
@@ -57,13 +43,21 @@ type Output interface {
 type Options struct {
 	Spec *spec.Spec
 	// Range holds the windows to recompute.
-	Range          windows.Span
-	Input, Results Log
-	Output         Output
-	Live           Live
-	Expiry         Expiry
-	// MemoryBytes is for the windows and results of a pass, or 0 for no limit.
-	MemoryBytes int64
+	Range windows.Span
+	// Input has been surveyed for at least the times that Needs gives.
+	Input   *complete.Input
+	Results complete.Log
+	Output  Output
+	Live    Live
+	Expiry  written.Expiry
+
+	// RebuildAfterMs is set by a rebuild, which takes only the windows that end after it.
+	// Their first results are on time, and those of windows that no longer exist are left alone.
+	RebuildAfterMs *int64
+
+	// MemoryBytes is for the windows and results of a pass, or 0 for no limit. A
+	// window that cannot be split to fit in that may take up to MostMemoryBytes.
+	MemoryBytes, MostMemoryBytes int64
 	// NowMs is the wall time.
 	NowMs int64
 }
@@ -79,9 +73,9 @@ type Summary struct {
 	Excluded int64
 	// Foreign counts results in the range whose key fields or window are not this job's.
 	Foreign int64
-	// Records were read of the input, and Invalid ones left out.
-	Records, Invalid int64
-	Passes           int
+	// Vanished counts the results that a rebuild leaves alone, since their windows no longer exist.
+	Vanished int64
+	Passes   int
 	// Done is the share of the work that is behind, from 0 to 1.
 	Done float64
 }
@@ -89,57 +83,34 @@ type Summary struct {
 // A Run recomputes one range.
 type Run struct {
 	Summary
+	options  Options
+	spec     *spec.Spec
+	input    *complete.Input
+	comparer *written.Comparer
+	shape    shape
 
-	options Options
-	spec    *spec.Spec
-	source  *pipeline.Source
-	encoder *output.Encoder
-	reader  *output.Reader
-	shape   shape
-	// The first pass reads both logs whole, and notes where the range is in them.
-	input, results *index
+	// The first pass reads all results, and notes in their index where the range is.
+	results        *complete.Index
+	resultsIndexed bool
 	pending        []part
+	limitBytes     int64
 }
 
-// New returns a run that has read nothing yet.
-func New(o Options) (*Run, error) {
-	r := &Run{
-		options: o, spec: o.Spec, encoder: output.NewEncoder(o.Spec.Output), reader: output.NewReader(o.Spec.Output),
-		input: newIndex(o.Input.Extents), results: newIndex(o.Results.Extents), pending: []part{wholePart(o.Range)},
+// New returns a run that has made no pass yet.
+func New(o Options) (r *Run, err error) {
+	whole := wholePart(o.Range)
+	if o.RebuildAfterMs != nil {
+		whole.afterMs = *o.RebuildAfterMs
 	}
-	var err error
+	r = &Run{options: o, spec: o.Spec, input: o.Input, results: complete.NewIndex(o.Results.Extents), pending: []part{whole}, limitBytes: o.MemoryBytes}
 	if r.shape, err = newShape(o.Spec); err != nil {
 		return nil, err
 	}
-	if r.source, err = newSource(o.Spec, o.Live); err != nil {
-		return nil, err
-	}
-	for _, e := range o.Input.Extents {
-		r.source.AddInput(e.Topic, e.Partition)
-	}
-	return r, nil
+	r.comparer, err = written.NewComparer(o.Spec)
+	return r, err
 }
 
-// newSource returns a source that judges records as the live job does, and diverts none.
-func newSource(job *spec.Spec, live Live) (*pipeline.Source, error) {
-	quiet := *job
-	quiet.InvalidTopic = ""
-	source, err := pipeline.NewSource(pipeline.Options{Spec: &quiet, Spill: func(pipeline.Output) {}})
-	if err != nil {
-		return nil, err
-	}
-	if decoder, ok := source.Decoder().(*event.Decoder); ok {
-		live.Teach(decoder)
-	}
-	source.SawTime(live.NewestMs)
-	return source, nil
-}
-
-// Warnings returns what there is to log about the input.
-func (r *Run) Warnings() []string {
-	r.source.Conclude()
-	return r.source.Warnings()
-}
+func (r *Run) rebuilds() bool { return r.options.RebuildAfterMs != nil }
 
 // Finished reports whether no pass is left.
 func (r *Run) Finished() bool { return len(r.pending) == 0 }
@@ -155,12 +126,14 @@ func (r *Run) Pass() error {
 	if err != nil {
 		return err
 	}
-	if err = p.read(); errors.Is(err, errFull) {
+	err = p.correct()
+	if errors.Is(err, errFull) {
+		if err := p.finishFired(); err != nil {
+			return err
+		}
 		return r.split(p)
-	} else if err != nil {
-		return err
 	}
-	if err := p.correct(); err != nil {
+	if err != nil {
 		return err
 	}
 	r.Done += next.share
@@ -172,24 +145,10 @@ func (r *Run) Pass() error {
 	return nil
 }
 
-// noteCounts follows the first pass over the input. Settings that cannot read it
-// would otherwise empty every window.
-func (r *Run) noteCounts() error {
-	counts := r.source.TakeCounts()
-	for _, n := range counts.Invalid {
-		r.Invalid += n
-	}
-	if readable := r.input.seen + counts.Filtered; r.Invalid > readable {
-		return fmt.Errorf("%d of %d events are invalid with these settings, so the windows would be emptied; `tidemark check` shows why",
-			r.Invalid, r.Invalid+readable)
-	}
-	return nil
-}
-
 // newestMs returns the time after which no empty window starts.
 func (r *Run) newestMs() int64 {
 	if r.options.Live.Finished {
-		return r.source.NewestMs()
+		return max(r.input.NewestMs(), r.options.Live.NewestMs)
 	}
 	return watermark.End
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/internal/core/state"
 	"github.com/tidemark-stream/tidemark/internal/core/times"
+	"github.com/tidemark-stream/tidemark/internal/core/written"
 	"github.com/tidemark-stream/tidemark/windows"
 )
 
@@ -19,7 +20,7 @@ func TestOnlyWhatDiffersIsWritten(t *testing.T) {
 	w.runLive(load(t))
 	s := w.wantWrites(Options{Spec: load(t, "FILTER=v > 0"), Range: seconds(0, 330)},
 		"[0,60) late#1 count=2", "[180,240) late#0 count=1", "[120,180) late#1 count=0")
-	if s.Corrections != [3]int64{1, 1, 1} || s.Unchanged != 1 || s.Records != 7 {
+	if s.Corrections != [3]int64{1, 1, 1} || s.Unchanged != 1 {
 		t.Errorf("%+v", s)
 	}
 }
@@ -76,7 +77,7 @@ func TestTheCopyThatWasWrittenFirstWins(t *testing.T) {
 func TestAWindowWhoseResultsMayHaveExpiredGetsAHighRevision(t *testing.T) {
 	w := &world{t: t}
 	w.sendAt("a", 1, 10, 70)
-	w.wantWrites(Options{Spec: load(t), Range: seconds(0, 300), Expiry: Expiry{Expired: true, KeptFromMs: originMs + 60_000}},
+	w.wantWrites(Options{Spec: load(t), Range: seconds(0, 300), Expiry: written.Expiry{Expired: true, KeptFromMs: originMs + 60_000}},
 		"[0,60) late#122256000 count=1", "[60,120) late#0 count=1")
 }
 
@@ -116,8 +117,10 @@ func TestALongRangeIsReadAboutAsOftenAsAShortOne(t *testing.T) {
 	for second := range int64(6000) {
 		w.sendAt("a", 1, second)
 	}
-	s := w.reprocess(Options{Spec: load(t, "WINDOW_SIZE=1s"), Range: seconds(-originMs/1000, 80_000), MemoryBytes: 200 << 10})
-	if s.Passes < 15 || s.Corrections[Added] != 6000 || w.read > 5*6000 {
+	// Windows are compared as they fire, so it takes written results to fill the memory.
+	w.runLive(load(t, "WINDOW_SIZE=1s", "AGGREGATES=count"))
+	s := w.reprocess(Options{Spec: load(t, "WINDOW_SIZE=1s"), Range: seconds(-originMs/1000, 80_000), MemoryBytes: 50 << 10})
+	if s.Passes < 15 || s.Corrections[Changed] != 6000 || w.read > 5*6000 {
 		t.Errorf("read %d records for %+v", w.read, s)
 	}
 }
@@ -168,4 +171,63 @@ func TestCalendarWindowsOverAChangeOfTheClock(t *testing.T) {
 	w.wantWrites(Options{Spec: job, Range: seconds(longDayStart, longDayStart+day)})
 	w.wantWrites(Options{Spec: job, Range: seconds(longDayStart, longDayStart+day+3600)}, "[-1476000,-1386000) late#1 count=2")
 	w.wantWrites(Options{Spec: job, Range: windows.Span{StartMs: times.MinMs, EndMs: times.MaxMs}}, "[-3895200,-1213200) late#1 count=2")
+}
+
+func TestItFitsWhereTheJobFits(t *testing.T) {
+	w := &world{t: t}
+	for n := range int64(30_000) {
+		w.send(int32(n%partitions), fmt.Append(nil, n%50), fmt.Sprintf(`{"ts":%d,"id":%d,"v":%d}`, originMs+n*200, n, n%7))
+	}
+	job := load(t, "DEDUP_BY=id", "TOP=3 by sum_v")
+	w.runLive(job)
+	// An hour of ids takes the job about 0.5 MiB.
+	if s := w.reprocess(Options{Spec: job, Range: seconds(5400, 5460), MemoryBytes: 1 << 20}); s.Unchanged != 3 || s.Passes != 1 {
+		t.Errorf("%+v", s)
+	}
+}
+
+func TestTenTimesTheSessionsCostTenTimesTheReading(t *testing.T) {
+	readsPerEvent := func(events int64) float64 {
+		w := &world{t: t}
+		for n := range events {
+			w.send(int32(n%partitions), fmt.Append(nil, n/3), fmt.Sprintf(`{"ts":%d,"id":%d,"v":1}`, originMs+n*1000, n))
+		}
+		// The last record belongs to the first session.
+		w.send(0, []byte("0"), fmt.Sprintf(`{"ts":%d,"id":"last","v":1}`, originMs))
+		job := load(t, "WINDOW=session", "WINDOW_GAP=5s", "DEDUP_BY=id", "DEDUP_FOR=10s", "MAX_FUTURE=off")
+		s := w.reprocess(Options{Spec: job, Range: seconds(0, 2*events), MemoryBytes: 128 << 10})
+		if s.Corrections[Added] != events/3 || s.Passes < 3 {
+			t.Fatalf("%+v", s)
+		}
+		return float64(w.read) / float64(events)
+	}
+	if few, many := readsPerEvent(3000), readsPerEvent(30_000); many > 2*few {
+		t.Errorf("each event is read %.1f times among few, and %.1f times among many", few, many)
+	}
+}
+
+func TestARangeWithinALargerWindowIsPointedOut(t *testing.T) {
+	job, live := load(t, "WINDOW_SIZE=1m,1h"), Live{ClosedMs: originMs + 5400_000}
+	for _, c := range []struct {
+		r, window  windows.Span
+		isOpen, ok bool
+	}{
+		{seconds(3600, 3660), seconds(3600, 7200), true, true},
+		{seconds(60, 120), seconds(0, 3600), false, true},
+		{seconds(0, 3600), seconds(0, 3600), false, false},
+	} {
+		if window, isOpen, ok := live.LeftOut(job, c.r); window != c.window || isOpen != c.isOpen || ok != c.ok {
+			t.Errorf("%+v: got %v, %t, %t", c, window, isOpen, ok)
+		}
+	}
+}
+
+func TestSeriesAreRecomputedFromBeforeTheRange(t *testing.T) {
+	w := &world{t: t}
+	w.sendAt("a", 10, 50)
+	w.sendAt("a", 30, 130)
+	w.sendAt("a", 25, 70) // late, and no reset once it is in its place
+	job := load(t, "SERIES_FOR=1m", "AGGREGATES=increase(v) as count")
+	w.runLive(job)
+	w.wantWrites(Options{Spec: job, Range: seconds(60, 180)}, "[60,120) late#0 count=15", "[120,180) late#1 count=5")
 }

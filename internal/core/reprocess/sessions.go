@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-stream/tidemark/internal/core/output"
+	"github.com/tidemark-stream/tidemark/internal/core/written"
 	"github.com/tidemark-stream/tidemark/internal/keyset"
 	"github.com/tidemark-stream/tidemark/internal/wire"
 	"github.com/tidemark-stream/tidemark/windows"
@@ -23,7 +24,12 @@ import (
 // partitions and survives compaction, so every revision repeats the list.
 
 // sessions holds the recomputed ones, by their number in the history.
-type sessions struct{ fired keyset.Paged[session] }
+type sessions struct {
+	fired keyset.Paged[session]
+	bytes int64
+	// value and all are scratch space.
+	value, all []byte
+}
 
 type session struct {
 	columns   columns
@@ -33,6 +39,9 @@ type session struct {
 
 // sessionBytes is about what a session takes beyond its aggregates, from its firing on.
 const sessionBytes = 160
+
+// heldSessionBytes is the part of that which is not the history's.
+const heldSessionBytes = 64
 
 // columns are a result's JSON values, each with its size.
 type columns []byte
@@ -45,51 +54,48 @@ func (c columns) AppendJSON(dst []byte, column int) []byte {
 	return append(dst, values.Sized()...)
 }
 
-func (s *sessions) keep(h *history, columnCount int) func(*output.Result) bool {
-	var value, all []byte
-	return func(r *output.Result) bool {
-		all = all[:0]
-		for i := range columnCount {
-			value = r.Columns.AppendJSON(value[:0], i)
-			all = wire.AppendSized(all, value)
-		}
-		id := h.number(0, r.Key, r.Span)
-		h.latest.At(id).recomputed = true
-		s.fired.GrowTo(int(id) + 1)
-		*s.fired.At(id) = session{bytes.Clone(all), r.TimeMs, r.Retracted}
-		return true
+func (s *sessions) keep(h *written.History, r *output.Result, columnCount int) {
+	s.all = s.all[:0]
+	for i := range columnCount {
+		s.value = r.Columns.AppendJSON(s.value[:0], i)
+		s.all = wire.AppendSized(s.all, s.value)
 	}
+	id := h.Number(0, r.Key, r.Span)
+	h.At(id).Recomputed = true
+	s.fired.GrowTo(int(id) + 1)
+	*s.fired.At(id) = session{bytes.Clone(s.all), r.TimeMs, r.Retracted}
+	s.bytes += heldSessionBytes + int64(len(s.all))
 }
 
 // A member is a session of a cluster.
 type member struct {
 	id uint32
 	windows.Span
-	was *latest
+	was *written.Latest
 	// stands is set if readers count it now, and exists if they should.
 	stands, exists bool
 }
 
 func (p *pass) correctSessions() error {
 	h := &p.history
-	ids := make([]uint32, h.latest.Len())
+	ids := make([]uint32, h.Len())
 	for i := range ids {
 		ids[i] = uint32(i)
 	}
 	slices.SortFunc(ids, func(a, b uint32) int {
-		_, keyA, spanA := h.window(a)
-		_, keyB, spanB := h.window(b)
+		_, keyA, spanA := h.Window(a)
+		_, keyB, spanB := h.Window(b)
 		return cmp.Or(bytes.Compare(keyA, keyB), compareSpans(spanA, spanB))
 	})
 	var cluster []member
 	for len(ids) > 0 {
-		_, key, bounds := h.window(ids[0])
+		_, key, bounds := h.Window(ids[0])
 		for cluster = cluster[:0]; len(ids) > 0; ids = ids[1:] {
-			_, nextKey, span := h.window(ids[0])
+			_, nextKey, span := h.Window(ids[0])
 			if len(cluster) > 0 && (span.StartMs >= bounds.EndMs || !bytes.Equal(nextKey, key)) {
 				break
 			}
-			cluster = append(cluster, member{id: ids[0], Span: span, was: h.latest.At(ids[0])})
+			cluster = append(cluster, member{id: ids[0], Span: span, was: h.At(ids[0])})
 			bounds.EndMs = max(bounds.EndMs, span.EndMs)
 		}
 		switch {
@@ -98,7 +104,8 @@ func (p *pass) correctSessions() error {
 			p.unfinishedMs = min(p.unfinishedMs, bounds.StartMs)
 		default:
 			whole := bounds.StartMs >= p.fromMs && bounds.EndMs <= p.toMs && !p.run.options.Live.isOpenBefore(key, bounds.EndMs)
-			p.correctCluster(key, cluster, whole)
+			// A rebuild deals with the sessions that end later itself.
+			p.correctCluster(key, cluster, whole || p.run.rebuilds())
 			if err := p.run.options.Output.Settle(); err != nil {
 				return err
 			}
@@ -125,18 +132,18 @@ func (p *pass) correctCluster(key []byte, cluster []member, whole bool) {
 	excluded := slices.ContainsFunc(cluster, func(m member) bool { return !p.run.spec.WritesWindow(m.EndMs) })
 	var vanished []windows.Span
 	for _, m := range cluster {
-		if m.stands && !m.was.recomputed {
+		if m.stands && !m.was.Recomputed {
 			vanished = append(vanished, m.Span)
 		}
 	}
 	for _, m := range cluster {
-		listed := p.history.replaces[m.id]
+		listed := p.history.Replaces(m.id)
 		replaces := slices.DeleteFunc(slices.Clone(listed), func(s windows.Span) bool { return find(cluster, s).exists })
 		frees := len(replaces) < len(listed)
 
 		result := p.removal(0, key, m.Span)
 		change := Removed
-		if m.was.recomputed {
+		if m.was.Recomputed {
 			s := p.sessions.fired.At(m.id)
 			result.Columns = s.columns
 			result.TimeMs = s.timeMs
@@ -144,11 +151,14 @@ func (p *pass) correctCluster(key []byte, cluster []member, whole bool) {
 		}
 		inRange := m.StartMs >= p.fromMs && m.EndMs > p.afterMs && m.EndMs <= p.toMs
 		switch {
-		case !inRange && !whole, !m.exists && !m.stands && !frees:
+		case !inRange && (!whole || p.run.rebuilds()), !m.exists && !m.stands && !frees:
+			continue
+		case !m.was.Recomputed && p.run.rebuilds():
+			p.run.Vanished++
 			continue
 		case m.exists && !m.stands:
 			change = Added
-		case m.exists && !frees && !p.differs(result, m.was):
+		case m.exists && !frees && !p.run.comparer.Differs(result, m.was):
 			p.run.Unchanged++
 			continue
 		case m.exists:
@@ -163,10 +173,10 @@ func (p *pass) correctCluster(key []byte, cluster []member, whole bool) {
 			continue
 		}
 		// Recomputed sessions are in order and do not overlap, so each vanished one is passed once.
-		for m.was.recomputed && len(vanished) > 0 && vanished[0].EndMs <= m.StartMs {
+		for m.was.Recomputed && len(vanished) > 0 && vanished[0].EndMs <= m.StartMs {
 			vanished = vanished[1:]
 		}
-		for i := 0; m.was.recomputed && i < len(vanished) && vanished[i].StartMs < m.EndMs; i++ {
+		for i := 0; m.was.Recomputed && i < len(vanished) && vanished[i].StartMs < m.EndMs; i++ {
 			if vanished[i].EndMs > m.StartMs {
 				replaces = append(replaces, vanished[i])
 			}
@@ -179,12 +189,12 @@ func (p *pass) correctCluster(key []byte, cluster []member, whole bool) {
 func (p *pass) judge(key []byte, cluster []member) {
 	for i := range cluster {
 		m := &cluster[i]
-		m.exists = m.was.recomputed && !p.sessions.fired.At(m.id).retracted
-		emptied := !m.exists && m.was.late && !p.differs(p.series[0].Empty(key, m.Span), m.was)
-		m.stands = m.was.written && !m.was.retracted && !emptied
+		m.exists = m.was.Recomputed && !p.sessions.fired.At(m.id).retracted
+		emptied := !m.exists && m.was.Late && !p.run.comparer.Differs(p.query.Empty(0, key, m.Span), m.was)
+		m.stands = m.was.Stands() && !emptied
 	}
 	for _, m := range cluster {
-		for _, span := range p.history.replaces[m.id] {
+		for _, span := range p.history.Replaces(m.id) {
 			find(cluster, span).stands = false
 		}
 	}

@@ -3,7 +3,6 @@ package reprocess
 import (
 	"sort"
 
-	"github.com/tidemark-stream/tidemark/internal/core/output"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/watermark"
 	"github.com/tidemark-stream/tidemark/windows"
@@ -23,24 +22,15 @@ type shape struct {
 }
 
 func newShape(job *spec.Spec) (shape, error) {
-	s := shape{spec: job, sessions: job.Windows.Kind == windows.Session}
-	for _, size := range job.Sizes() {
-		config := job.Windows
-		config.Size = size.Length
-		config.LatenessMs = 0
-		config.PerPartition = false
-		engine, err := windows.NewEngine(config)
-		if err != nil {
-			return s, err
-		}
-		s.edges, s.reachMs = append(s.edges, engine), max(size.NominalMs(), config.GapMs)
-	}
+	edges, err := job.Edges()
+	s := shape{spec: job, sessions: job.Windows.Kind == windows.Session, edges: edges}
+	sizes := job.Sizes()
 	if len(job.Event.DedupBy) > 0 {
 		openMs := max(job.Windows.Size.NominalMs(), job.Windows.GapMs) + job.Windows.LatenessMs
 		s.copiesMs = 2 * (max(job.Query.DedupForMs, openMs) + job.Watermark.Bound.Milliseconds())
 	}
-	s.reachMs += job.Query.EmptyWindowsMs + s.copiesMs
-	return s, nil
+	s.reachMs = max(sizes[len(sizes)-1].NominalMs(), job.Windows.GapMs) + job.Query.EmptyWindowsMs
+	return s, err
 }
 
 // window returns which of a part's windows of one size are recomputed, as the
@@ -67,25 +57,11 @@ func (s *shape) needs(whole windows.Span, p part) windows.Span {
 		_, events := s.window(size, whole, p)
 		needed.StartMs = min(needed.StartMs, events.StartMs)
 	}
+	needed.StartMs = s.spec.SeriesFromMs(needed.StartMs)
 	return needed
 }
 
 // withCopies adds the times at which the events of a span may have copies.
 func (s *shape) withCopies(events windows.Span) windows.Span {
 	return windows.Span{StartMs: events.StartMs - s.copiesMs, EndMs: events.EndMs + s.copiesMs}
-}
-
-// sizeOf returns which size a written result is of, or -1 if the job has no such window.
-// Its name only decides between sizes that share the span, since 60m may have become 1h.
-func (s *shape) sizeOf(w *output.Written) int {
-	if s.sessions {
-		return 0
-	}
-	found := -1
-	for i, size := range s.spec.Sizes() {
-		if s.edges[i].WindowAfter(w.EndMs-1) == w.Span && (found < 0 || size.Name == w.Window) {
-			found = i
-		}
-	}
-	return found
 }

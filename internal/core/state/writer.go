@@ -39,6 +39,8 @@ type Writer struct {
 	inputs  []byte // as they were last saved
 	entries []byte // not yet in a chunk
 	value   []byte
+	// amidEntry is set if the last chunk ends with a part of an entry.
+	amidEntry bool
 }
 
 type chunkInfo struct{ offset, bytes int64 }
@@ -113,6 +115,7 @@ func (w *Writer) flush() {
 		}
 		w.value = sealValue(append(b, part...))
 		w.put(chunkKey(c.NextChunk), w.value)
+		w.amidEntry = len(rest) > 0
 
 		size := int64(len(w.value)) + chunkOverhead
 		w.chunks = append(w.chunks, chunkInfo{w.offset, size})

@@ -88,6 +88,16 @@ func (s *Scanner) Next(ctx context.Context, i int) (*consumer.Entry, error) {
 	return &s.run[s.taken-1], nil
 }
 
+// NextRun is Next for all the records that are at hand. It returns none at the range's end.
+func (s *Scanner) NextRun(ctx context.Context, i int) ([]consumer.Entry, error) {
+	if first, err := s.Next(ctx, i); first == nil {
+		return nil, err
+	}
+	run := s.run[s.taken-1:]
+	s.taken = len(s.run)
+	return run, nil
+}
+
 func (s *Scanner) fill(ctx context.Context) (err error) {
 	for p := s.partitions[s.current]; ctx.Err() == nil; {
 		if s.run, err = p.Lookahead(s.run, 256, 1<<20); err != nil || len(s.run) > 0 {

@@ -35,6 +35,8 @@ type Topic struct {
 	// Internal topics are the job's own: it reads them, addresses their
 	// partitions by number, and may delete them.
 	Internal bool
+
+	growing bool
 }
 
 // String describes the topic as someone who creates it by hand needs it.
@@ -179,7 +181,11 @@ func awaitLeaders(ctx context.Context, client *kgo.Client, created []Topic, send
 		if err != nil && !kerr.IsRetriable(err) {
 			return err
 		}
-		waiting := slices.IndexFunc(names, func(name string) bool { return topics[name].Partitions == 0 || topics[name].Leaderless > 0 })
+		waiting := slices.IndexFunc(created, func(t Topic) bool {
+			now := topics[t.Name]
+			// A topic that someone else has just made may have other partitions, which Fits judges.
+			return now.Partitions == 0 || now.Leaderless > 0 || t.growing && now.Partitions < t.Partitions
+		})
 		if waiting < 0 {
 			return nil
 		}

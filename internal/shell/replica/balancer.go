@@ -12,11 +12,14 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/assign"
 )
 
+// Protocol is that of a group whose members are all of a release that keeps copies.
+const Protocol = "tidemark-warm"
+
 // A balancer has the group hand out shards and copies by package assign. Its data
 // travels in the consumer protocol's own messages, so Kafka's tools can show the group.
 type balancer struct{ *group }
 
-func (balancer) ProtocolName() string { return "tidemark-warm" }
+func (balancer) ProtocolName() string { return Protocol }
 func (balancer) IsCooperative() bool  { return true }
 
 func (b balancer) JoinGroupMetadata(topics []string, owned map[string][]int32, generation int32) []byte {

@@ -48,11 +48,16 @@ func PeekCheckpoint(ctx context.Context, client *kgo.Client, stateTopic string, 
 // PeekState is PeekCheckpoint that also reads the state: how far the shard had
 // read, and some sections, without their aggregates.
 func PeekState(ctx context.Context, client *kgo.Client, stateTopic string, shard int, sections ...state.Section) (*state.Checkpoint, []state.Input, error) {
+	return PeekAggregates(ctx, client, stateTopic, shard, nil, sections...)
+}
+
+// PeekAggregates is PeekState with the aggregates that have some definitions.
+func PeekAggregates(ctx context.Context, client *kgo.Client, stateTopic string, shard int, definitions []string, sections ...state.Section) (*state.Checkpoint, []state.Input, error) {
 	log, checkpoint, err := peek(ctx, client, stateTopic, shard)
 	if checkpoint == nil || err != nil {
 		return nil, nil, err
 	}
-	reader, err := state.NewReader(checkpoint, nil, sections...)
+	reader, err := state.NewReader(checkpoint, definitions, sections...)
 	if err == nil {
 		err = reader.Restore(log.records(ctx, checkpoint.FirstOffset))
 	}
@@ -61,6 +66,16 @@ func PeekState(ctx context.Context, client *kgo.Client, stateTopic string, shard
 	}
 	inputs, err := reader.Inputs()
 	return checkpoint, inputs, log.explain(err)
+}
+
+// FencedCheckpoint returns the last checkpoint, or nil, and the end of the log, for a caller that has fenced the shard.
+func FencedCheckpoint(ctx context.Context, client *kgo.Client, source consumer.Source) (_ *state.Checkpoint, end int64, err error) {
+	log, err := openStateLog(ctx, client, source, kafka.LogEnd)
+	if err != nil {
+		return nil, 0, err
+	}
+	checkpoint, _, err := log.lastCheckpoint(ctx)
+	return checkpoint, log.end, err
 }
 
 func peek(ctx context.Context, client *kgo.Client, stateTopic string, shard int) (*stateLog, *state.Checkpoint, error) {

@@ -1,0 +1,217 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/tidemark-stream/tidemark/internal/kafkatest"
+)
+
+// rebuild runs the command to its end, checks its exit code and what it says, and returns its output.
+func (j *job) rebuild(yes bool, exit int, words ...string) string {
+	j.t.Helper()
+	args := []string{"rebuild"}
+	if yes {
+		args = append(args, "--yes")
+	}
+	p := kafkatest.Run(j.t, j.env, args...)
+	if code := p.Wait(); code != exit {
+		j.t.Fatalf("rebuild exited %d, want %d:\n%s%s", code, exit, p.Stdout(), p.Log())
+	}
+	must(j.t, mentions(p.Stdout()+p.Log(), words...))
+	return p.Stdout()
+}
+
+func TestRebuildTakesALateEventAndANewAggregateIntoAnOpenWindow(t *testing.T) {
+	j := newJob(t, 1, "WINDOW_SIZE=1m,1h", "AGGREGATES=count")
+	j.sendEvents(event{key: "a", ms: 10_000, v: 1}, event{key: "a", ms: 200_000, v: 2}, event{key: "a", ms: 20_000, v: 4})
+	j.runToTheEnd("caught_up")
+	j.wantResults("[0,60)=1")
+	j.wantLate(20)
+
+	j.env = j.with([]string{"AGGREGATES=count, sum(v)"})
+	j.rebuild(false, 0, "TIDEMARK_AGGREGATES changes", "passed: 1 changed", "further events: 2 changed", `"count":3,"sum_v":7`, "Nothing was written")
+	j.wantResults("[0,60)=1")
+	j.rebuild(true, 0, "wrote 1 results")
+	j.rebuild(true, 0, "The settings are the job's own", "wrote 0 results")
+	j.runToTheEnd("end")
+	j.wantResults("[0,60)=1", "[0,60)=2 sum 5 late#1", "[180,240)=1 sum 2", "[0,3600)=3 sum 7")
+	j.wantLate(20)
+}
+
+func TestRebuildWritesTheShorterWindowsThatTheWatermarkHasPassed(t *testing.T) {
+	j := newJob(t, 1, "WINDOW_SIZE=1h")
+	j.send(0, 60, 1000, 1100, 2400)
+	old := kafkatest.Launch(t, j.env)
+	j.awaitCommitted()
+
+	j.env = j.with([]string{"WINDOW_SIZE=15m"})
+	j.rebuild(true, 0, "TIDEMARK_WINDOW_SIZE changes from 1h to 15m", "stand by")
+	j.wantResults("[0,900)=1", "[900,1800)=2")
+	j.send(0, 2500, 3700)
+	j.await(func() error { return mentions(old.Log(), "has replaced the settings of this replica") })
+	kafkatest.Launch(t, j.env)
+	j.awaitResults("[0,900)=1", "[900,1800)=2", "[1800,2700)=2")
+	must(t, equal("whether the old replica has exited", old.Exited(), false))
+}
+
+func TestRebuildMendsAJobThatNeverReadATime(t *testing.T) {
+	j := newJob(t, 1, "TIME_FIELD=tz")
+	j.send(0, 10, 20, 70, 130)
+	kafkatest.Run(t, j.with([]string{"STOP_AT=caught_up"})).Wait()
+	j.env = j.with([]string{"TIME_FIELD=ts"})
+	j.rebuild(true, 0)
+	j.wantResults("[0,60)=2", "[60,120)=1")
+	j.runToTheEnd("end")
+	j.wantResults("[0,60)=2", "[60,120)=1", "[120,180)=1")
+	must(t, equal("the invalid records", len(j.read(j.invalidTopic())), 4))
+}
+
+func TestRebuildShedsTheKeysThatStoppedAJob(t *testing.T) {
+	j := newJob(t, 1, "WINDOW_SIZE=1h", "MAX_STATE=1MiB", "AGGREGATES=count, sum(v)")
+	events := []event{{key: "a", ms: 1000, v: 1}}
+	for i := range 60_000 {
+		events = append(events, event{key: fmt.Sprint("unwanted-", i), ms: 2000})
+	}
+	j.sendEvents(append(events, event{key: "a", ms: 3000, v: 2}, event{key: "a", ms: 3700_000, v: 1})...)
+	stopped := kafkatest.Launch(t, j.env)
+	j.await(func() error { return mentions(stopped.Log(), "MAX_STATE") })
+	j.await(func() error { return equal("whether it has committed", j.committedOffsets()[0] > 0, true) })
+
+	j.env = j.with([]string{"FILTER=v > 0"})
+	j.rebuild(true, 0)
+	kafkatest.Launch(t, j.env)
+	j.awaitResults("[0,3600)=2 sum 3")
+}
+
+func TestRebuildRefusesWhatItCannotProve(t *testing.T) {
+	j := newJob(t, 1, "WINDOW_SIZE=1h", "PUBLISH_WATERMARKS=true")
+	j.send(0, 10, 200, 20, 210, 220)
+	j.rebuild(true, 1, "nothing to rebuild")
+	j.runToTheEnd("caught_up")
+	j.env = j.with([]string{"WINDOW_SIZE=1m"})
+	j.rebuild(true, 1, "published the watermark", "The job is as it was")
+
+	j.kafka.DeleteRecords(j.input, 0, 1)
+	j.rebuild(true, 1, "docs/scaling.md")
+	j.env = j.with([]string{"APP_ID=" + j.appID(), "INPUT_TOPIC=" + j.kafka.Topic("other", 1)})
+	j.rebuild(true, 1, "cannot change the input topics")
+}
+
+// killRebuildAt runs the command until it is about to end its nth transaction, and kills it there.
+// It returns false if the command has fewer.
+func (j *job) killRebuildAt(n int32) bool {
+	j.t.Helper()
+	proxy := j.kafka.NewProxy()
+	ends := new(atomic.Int32)
+	proxy.SetRule(func(call kafkatest.Call) kmsg.Response {
+		if _, isEnd := call.Request.(*kmsg.EndTxnRequest); isEnd && ends.Add(1) >= n {
+			<-j.t.Context().Done()
+			return nil
+		}
+		return call.Forward()
+	})
+	p := kafkatest.Launch(j.t, j.with([]string{"BROKERS=" + proxy.BrokerList()}), "rebuild", "--yes")
+	j.await(func() error { return equal("whether it has come that far", ends.Load() >= n || p.Exited(), true) })
+	if p.Exited() {
+		must(j.t, equal("the exit code of "+p.Log(), p.Wait(), 0))
+		return false
+	}
+	p.Signal(syscall.SIGKILL)
+	p.Wait()
+	return true
+}
+
+// A ledger sends events to one open hour, and knows what they add up to.
+type ledger struct {
+	*job
+	random *rand.Rand
+	ms     int64
+	want   map[string][2]int64
+}
+
+func (l *ledger) sendSome() {
+	events := make([]event, 60)
+	for i := range events {
+		l.ms += 100
+		e := event{partition: int32(i % 4), key: fmt.Sprint("k", l.random.IntN(40)), ms: l.ms, v: int64(l.random.IntN(10))}
+		events[i] = e
+		if total := l.want[e.key+"@0"]; e.v < 7 {
+			l.want[e.key+"@0"] = [2]int64{total[0] + 1, total[1] + e.v}
+		}
+	}
+	l.sendEvents(events...)
+}
+
+func newLedger(t *testing.T) *ledger {
+	j := newJob(t, 4, "WINDOW_SIZE=1h", "AGGREGATES=count, sum(v)", "FILTER=v > 2", quickTakeover)
+	return &ledger{job: j, random: rand.New(rand.NewPCG(3, 4)), want: map[string][2]int64{}}
+}
+
+func (l *ledger) wantTheHourExact() {
+	l.t.Helper()
+	for partition := range int32(4) {
+		l.send(partition, 3700)
+	}
+	l.await(func() error { return equal("the windows", len(l.highest()), len(l.want)) })
+	if got := l.highest(); !maps.Equal(got, l.want) || len(l.results()) != len(l.want) {
+		l.t.Fatalf("%d results give %v, want %v", len(l.results()), got, l.want)
+	}
+}
+
+func TestRebuildSurvivesAKillAtEachOfItsTransactions(t *testing.T) {
+	l := newLedger(t)
+	kafkatest.Launch(t, l.env)
+	l.sendSome()
+	l.awaitCommitted()
+	l.env = l.with([]string{"FILTER=v < 7"})
+	kills := int32(0)
+	for l.sendSome(); l.killRebuildAt(kills + 1); l.sendSome() {
+		kills++
+	}
+	must(t, equal("whether hold, renewal, proof and switch were each cut off", kills >= 4, true))
+	kafkatest.Launch(t, l.env)
+	l.sendSome()
+	l.wantTheHourExact()
+}
+
+func TestAJobGoesOnByItselfAfterARebuildIsKilled(t *testing.T) {
+	l := newLedger(t)
+	l.env = l.with([]string{"FILTER=v < 7"})
+	kafkatest.Launch(t, l.env)
+	l.sendSome()
+	l.awaitCommitted()
+	right := l.env
+	l.env = l.with([]string{"FILTER=v > 2"})
+	must(t, equal("whether it was killed", l.killRebuildAt(2), true))
+	l.env = right
+	l.sendSome()
+	l.wantTheHourExact()
+}
+
+func TestRebuildTakesOneShardToFourAndThenTwo(t *testing.T) {
+	l := newLedger(t)
+	kafkatest.Launch(t, l.env)
+	for _, settings := range []string{"SHARDS=4;FILTER=v < 7", "SHARDS=2"} {
+		l.sendSome()
+		l.awaitCommitted()
+		l.env = l.with(strings.Split(settings, ";"))
+		p := kafkatest.Launch(t, l.env, "rebuild", "--yes")
+		for range 5 {
+			l.sendSome()
+		}
+		must(t, equal("the exit code", p.Wait(), 0), mentions(p.Stdout()+p.Log(), "Rebuilt"))
+		kafkatest.Launch(t, l.env)
+	}
+	l.sendSome()
+	l.wantTheHourExact()
+}

@@ -1,12 +1,14 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/tidemark-stream/tidemark/internal/core/output"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/stage"
+	"github.com/tidemark-stream/tidemark/internal/core/state"
 	"github.com/tidemark-stream/tidemark/internal/core/verdict"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
 	"github.com/tidemark-stream/tidemark/internal/shell/shard"
@@ -23,16 +25,32 @@ func (c *checker) storedState(ctx context.Context) error {
 	if note := c.cfg.StartNote(checkpoint != nil); note != "" {
 		c.warnf("%s", note)
 	}
+	defer c.rollback()
 	if checkpoint == nil {
 		return c.noState(ctx)
 	}
-	if err := stage.Accept(checkpoint, &c.cfg.Spec); err != nil {
-		return err
+	if !c.report(c.refusal(checkpoint)) {
+		c.goesOn(checkpoint)
 	}
-	if was, now := checkpoint.InputPartitions, c.inputs[c.cfg.InputTopics[0]].Partitions; was != 0 && now != 0 && was != now {
-		c.failf("the input has %d partitions where it had %d, which breaks the promise of %sKEYS_ARE_PARTITIONED: %s", now, was, spec.Prefix, stage.StartAfresh)
+	isAnotherApplication := checkpoint.AppID != "" && checkpoint.AppID != c.cfg.AppID
+	if isAnotherApplication {
 		return nil
 	}
+	c.effects(checkpoint)
+	return c.replicas(ctx)
+}
+
+// refusal says why a run would not go on from a checkpoint.
+func (c *checker) refusal(checkpoint *state.Checkpoint) error {
+	input := c.cfg.InputTopics[0]
+	return cmp.Or(
+		stage.CheckReplaced(checkpoint, &c.cfg.Spec),
+		stage.Accept(checkpoint, &c.cfg.Spec),
+		stage.KeepsPromise(input, checkpoint.InputPartitions, c.inputs[input].Partitions),
+	)
+}
+
+func (c *checker) goesOn(checkpoint *state.Checkpoint) {
 	switch ms := checkpoint.WatermarkMs; ms {
 	case watermark.End:
 		c.warnf("the application is finished, and takes no more input until `tidemark reset`")
@@ -41,10 +59,6 @@ func (c *checker) storedState(ctx context.Context) error {
 	default:
 		c.okf("a run goes on from the state in %s, at the watermark %s", c.cfg.StateTopic, output.Time(ms))
 	}
-	for _, note := range spec.Notes(checkpoint.Job, c.cfg.Job()) {
-		c.warnf("%s", note)
-	}
-	return nil
 }
 
 // noState tells a new job from one that has lost its state.

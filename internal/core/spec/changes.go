@@ -98,18 +98,28 @@ func (v values) asTyped(name string) string {
 	return strings.Join(lengths, ",")
 }
 
-// Notes compares the Job of restored state with the present one, and returns
-// what to log about the changes that are allowed but show in the results.
-func Notes(stored, now map[string]string) (notes []string) {
-	consequences := map[string]string{
-		"FILTER":   "windows that are open keep the events that they have taken, so their results mix the two; `tidemark rebuild` puts open windows right, and `tidemark reprocess` closed ones",
-		"LOOKUP":   "events in the windows that are open were looked up as before; `tidemark rebuild` looks them up again",
-		"DEDUP_BY": "it starts with no id, so a copy of an event that was read before now counts again",
+// consequences are those of the changes that are allowed but show in the results.
+var consequences = map[string]string{
+	"FILTER":   "windows that are open keep the events that they have taken, so their results mix the two; `tidemark rebuild` puts open windows right, and `tidemark reprocess` closed ones",
+	"LOOKUP":   "events in the windows that are open were looked up as before; `tidemark rebuild` looks them up again",
+	"DEDUP_BY": "it starts with no id, so a copy of an event that was read before now counts again",
+}
+
+// Consequence says how a change shows in the results, or is empty if a run has nothing to log of it.
+func (c Change) Consequence() string {
+	if c.Name == Prefix+"DEDUP_BY" && c.Now == "unset" {
+		return ""
 	}
+	return consequences[strings.TrimPrefix(c.Name, Prefix)]
+}
+
+func (c Change) String() string { return fmt.Sprintf("%s is %s but was %s", c.Name, c.Now, c.Was) }
+
+// Notes compares the Job of restored state with the present one, and returns what to log.
+func Notes(stored, now map[string]string) (notes []string) {
 	for _, change := range Changes(stored, now) {
-		stopped := change.Name == Prefix+"DEDUP_BY" && now[change.Name] == ""
-		if consequence, ok := consequences[strings.TrimPrefix(change.Name, Prefix)]; ok && len(stored) > 0 && !stopped {
-			notes = append(notes, fmt.Sprintf("%s is %s but was %s: %s", change.Name, change.Now, change.Was, consequence))
+		if change.Consequence() != "" && len(stored) > 0 {
+			notes = append(notes, fmt.Sprintf("%s: %s", change, change.Consequence()))
 		}
 	}
 	return notes

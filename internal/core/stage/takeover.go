@@ -97,13 +97,20 @@ func (s *Stage) promisedPartitions() int32 {
 
 func (s *Stage) keepsPromise(partitions int32, topics Topics) error {
 	for _, name := range s.spec.InputTopics {
-		now := topics[name].Partitions
-		if partitions != 0 && now != 0 && now != partitions {
-			return Refusef("%s has %d partitions where it had %d, so keys have moved and the promise of TIDEMARK_KEYS_ARE_PARTITIONED is broken: "+
-				"unset that and run `tidemark rebuild`, or %s", name, now, partitions, StartAfresh)
+		if err := KeepsPromise(name, partitions, topics[name].Partitions); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// KeepsPromise refuses an input whose partitions are no longer as many as KEYS_ARE_PARTITIONED relies on. 0 is unknown.
+func KeepsPromise(topic string, was, now int32) error {
+	if was == 0 || now == 0 || now == was {
+		return nil
+	}
+	return Refusef("%s has %d partitions where it had %d, so keys have moved and the promise of TIDEMARK_KEYS_ARE_PARTITIONED is broken: "+
+		"unset that and run `tidemark rebuild`, or %s", topic, now, was, StartAfresh)
 }
 
 func (s *Stage) readsParcels() bool { return s.spec.Routed() && s.options.Kind == status.Windows }

@@ -66,7 +66,8 @@ type follower struct {
 	// heldBack has the chunks of the next commit, as long as they are few.
 	heldBack      []state.Record
 	heldBackBytes int
-	bytesRead     int64
+	// bytesRead counts from the last search, and bytesCopied is the part of it that was read as a copy.
+	bytesRead, bytesCopied int64
 	// view is what reads see. Its Query is nil while the state is no commit's.
 	view View
 }
@@ -328,6 +329,9 @@ func (s *Stage) Settling() bool { return s.copy.hasCaughtUp && s.reader != nil &
 
 // BytesRead returns how much of the state log has been read since it was last searched.
 func (s *Stage) BytesRead() int64 { return s.bytesRead }
+
+// BytesCopied returns how much of BytesRead an owner had read before the shard became its own.
+func (s *Stage) BytesCopied() int64 { return s.bytesCopied }
 
 // WantsLog is false for a stage that waits, and will seek before it reads its log again.
 func (s *Stage) WantsLog() bool { return s.listed }

@@ -82,6 +82,7 @@ func (s *Stage) Step(now Time, facts *Facts) *Plan {
 		s.recovery.rest = 0
 		s.plan.Report = true
 		s.recovery.restUntil = 0
+		s.bytesCopied = s.bytesRead
 	}
 	s.duty = facts.Duty
 	p.Report = s.reported.due(now.Elapsed) || p.Report

@@ -120,7 +120,9 @@ func (w *Worker) showTakeover() {
 		w.job.totals.Add(w.stage.TakeCounts())
 	})
 	if w.stage.BytesRead() > 0 {
-		w.log.Info("state restored", "seconds", took.Seconds(), "open_windows", w.stage.Size().OpenWindows, "bytes_read", w.stage.BytesRead())
+		copied := w.stage.BytesCopied()
+		w.log.Info("state restored", "seconds", took.Seconds(), "open_windows", w.stage.Size().OpenWindows,
+			"bytes_read", w.stage.BytesRead()-copied, "bytes_from_copy", copied)
 	}
 }
 

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"math"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -123,9 +122,20 @@ func TestCrashAmidJumpOfWatermark(t *testing.T) {
 	r.awaitOutcomes(outcomes{aggregated: len(events)})
 
 	// One event fires 50,000 results, several times what a first transaction takes. One commit among them is the process's last.
-	struck := strike(proxy, math.MaxInt64, is(kmsg.EndTxn), loseReply)
+	// Nothing gets through after it, since a transaction left open would keep the test's own reader waiting for a minute.
+	var committed atomic.Bool
+	proxy.SetRule(func(call kafkatest.Call) kmsg.Response {
+		if committed.Load() {
+			return hangUp(call)
+		}
+		if !is(kmsg.EndTxn)(call) {
+			return call.Forward()
+		}
+		defer committed.Store(true)
+		return loseReply(call)
+	})
 	j.send(0, 1000)
-	j.await(struck)
+	j.await(func() error { return equal("whether a commit has reached the broker", committed.Load(), true) })
 	r.kill()
 	proxy.SetRule(nil)
 	want := wide.totalsOf(events)

@@ -27,9 +27,14 @@ type replica struct {
 // start runs the sidecar, with settings on top of the job's.
 func (j *job) start(settings ...string) *replica {
 	j.t.Helper()
+	return j.startBinary(kafkatest.Binary(j.t), settings...)
+}
+
+func (j *job) startBinary(binary string, settings ...string) *replica {
+	j.t.Helper()
 	env := j.with(settings)
 	env["HTTP_ADDR"] = kafkatest.FreeAddress(j.t)
-	return &replica{Process: kafkatest.Launch(j.t, env), job: j, address: env["HTTP_ADDR"]}
+	return &replica{Process: kafkatest.LaunchBinary(j.t, binary, env), job: j, address: env["HTTP_ADDR"]}
 }
 
 // run is a bounded run that must succeed.

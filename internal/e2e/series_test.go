@@ -145,12 +145,10 @@ func (j *job) wantGrowthAndArea(want map[string]growthAndArea) {
 func TestAReleaseRefusesTheStateOfSeries(t *testing.T) {
 	kafkatest.Heavy(t)
 	j := newJob(t, 1, tumbling.settings()...)
-	binary := buildRelease(t, "1502635")
+	binary := buildRelease(t, lastRelease)
 	j.send(0, 1, 2)
 	j.run("STOP_AT=caught_up", "SERIES_FOR=off", "AGGREGATES=count, sum(v), increase(v)")
-	released := func() *replica {
-		return &replica{Process: kafkatest.LaunchBinary(t, binary, j.with([]string{"STOP_AT=caught_up"})), job: j}
-	}
+	released := func() *replica { return j.startBinary(binary, "STOP_AT=caught_up") }
 	released().wantExit(1, "TIDEMARK_SERIES_FIELDS")
 
 	// Once this release has committed without them, the way back is open.

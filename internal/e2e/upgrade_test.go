@@ -3,34 +3,50 @@
 package e2e
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"sync"
 	"testing"
 
 	"github.com/tidemark-stream/tidemark/internal/kafkatest"
 )
 
-// releases has one commit for each state format that has been released.
-var releases = []string{"1c15dab"}
+const (
+	firstRelease = "1c15dab"
+	// lastRelease must be able to take a job back, and to share one.
+	lastRelease = "1502635"
+)
 
-// buildRelease builds a commit of the project's history.
+var releases = []string{firstRelease, lastRelease}
+
+// building is held while a release is built, so that tests do not build one twice at once.
+var building sync.Mutex
+
+// buildRelease builds a commit of the project's history, unless the target directory has it already.
 func buildRelease(t *testing.T, commit string) (binary string) {
-	root, dir := kafkatest.Root(t), t.TempDir()
+	building.Lock()
+	defer building.Unlock()
+	root := kafkatest.Root(t)
+	binary = filepath.Join(root, "target", "test", "tidemark-"+commit)
+	if _, err := os.Stat(binary); err == nil {
+		return binary
+	}
 	if err := exec.CommandContext(t.Context(), "git", "-C", root, "cat-file", "-e", commit+"^{commit}").Run(); err != nil {
 		t.Skipf("the history does not have the released commit %s", commit)
 	}
-	build := exec.CommandContext(t.Context(), "sh", "-ec", `git -C "$1" archive "$2" | tar -x; go build -buildvcs=false -pgo=off -o tidemark .`, "sh", root, commit)
-	build.Dir = dir
+	const script = `git -C "$1" archive "$2" | tar -x; go build -buildvcs=false -pgo=off -o "$3" .`
+	build := exec.CommandContext(t.Context(), "sh", "-ec", script, "sh", root, commit, binary)
+	build.Dir = t.TempDir()
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building %s: %v\n%s", commit, err, out)
 	}
-	return filepath.Join(dir, "tidemark")
+	return binary
 }
 
 func TestJobOfAReleaseIsFinishedExactly(t *testing.T) {
-	if !kafkatest.Real() {
-		t.Skip("this needs KAFKA_TEST_BROKERS")
-	}
+	kafkatest.Heavy(t)
 	t.Parallel()
 	for _, commit := range releases {
 		binary := buildRelease(t, commit)
@@ -38,22 +54,19 @@ func TestJobOfAReleaseIsFinishedExactly(t *testing.T) {
 			for _, shape := range shapes {
 				t.Run(commit+"/"+layout.name+"/"+shape.name, func(t *testing.T) {
 					j := newJob(t, shardedPartitions, shape.settings(append(layout.settings, quickTakeover, "IDLE_TIMEOUT=off")...)...)
-					released := func(settings ...string) *replica {
-						return &replica{Process: kafkatest.LaunchBinary(t, binary, j.with(settings)), job: j}
-					}
 					events := layout.stream(7).between(0, 300)
 					third := len(events) / 3
 					j.sendEvents(events[:third]...)
-					released("STOP_AT=caught_up").wantExit(0)
+					j.startBinary(binary, "STOP_AT=caught_up").wantExit(0)
 					written := len(j.results())
 
 					// Windows that are past their limit read nothing, so the parcels stay.
 					j.sendEvents(events[third : 2*third]...)
 					var last *replica
 					if layout.name == routed.name {
-						last = released("MAX_STATE=1KiB")
+						last = j.startBinary(binary, "MAX_STATE=1KiB")
 					} else {
-						last = released()
+						last = j.startBinary(binary)
 					}
 					j.awaitCommitted()
 					last.kill()
@@ -68,5 +81,82 @@ func TestJobOfAReleaseIsFinishedExactly(t *testing.T) {
 				})
 			}
 		}
+	}
+}
+
+func TestLastReleaseTakesAJobBack(t *testing.T) {
+	kafkatest.Heavy(t)
+	t.Parallel()
+	binary := buildRelease(t, lastRelease)
+	for _, layout := range layouts {
+		for _, shape := range shapes {
+			t.Run(layout.name+"/"+shape.name, func(t *testing.T) {
+				j := newJob(t, shardedPartitions, shape.settings(slices.Concat(layout.settings, []string{quickTakeover, "IDLE_TIMEOUT=off"})...)...)
+				events := layout.stream(8).between(0, 300)
+				third := len(events) / 3
+				j.sendEvents(events[:third]...)
+				j.run("STOP_AT=caught_up")
+
+				// Windows that are past their limit read nothing, so the release finds parcels too.
+				j.sendEvents(events[third : 2*third]...)
+				var limit []string
+				if layout.name == routed.name {
+					limit = []string{"MAX_STATE=1KiB"}
+				}
+				last := j.start(limit...)
+				j.awaitCommitted()
+				last.kill()
+
+				j.sendEvents(events[2*third:]...)
+				j.startBinary(binary, "STOP_AT=end").wantExit(0)
+				j.wantTotals(shape.totalsOf(events))
+				j.wantLate()
+			})
+		}
+	}
+}
+
+// A rolling upgrade, and then a rolling way back. Either release leads the group in turn.
+func TestLastReleaseSharesAJob(t *testing.T) {
+	kafkatest.Heavy(t)
+	t.Parallel()
+	binary := buildRelease(t, lastRelease)
+	for i, layout := range layouts {
+		shape := shapesFor(i)[0]
+		t.Run(layout.name+"/"+shape.name, func(t *testing.T) {
+			j := newJob(t, shardedPartitions, shape.settings(slices.Concat(layout.settings, []string{"IDLE_TIMEOUT=off"})...)...)
+			source := layout.stream(9)
+			var events []event
+			second := int64(0)
+			workOn := func(replicas ...*replica) {
+				t.Helper()
+				if layout.name == single.name {
+					replicas[0].awaitRole("active")
+					replicas[len(replicas)-1].awaitReady()
+				} else {
+					j.awaitSpread(replicas...)
+				}
+				part := source.between(second, second+30)
+				second += 30
+				events = append(events, part...)
+				j.sendEvents(part...)
+				j.awaitCommitted()
+			}
+
+			old := j.startBinary(binary)
+			workOn(old)
+			upgraded := j.start()
+			workOn(old, upgraded)
+			old.stop()
+			workOn(upgraded)
+			old = j.startBinary(binary)
+			workOn(upgraded, old)
+			upgraded.stop()
+			workOn(old)
+
+			j.sendEvents(source.closers(1000)...)
+			j.awaitTotals(shape.totalsOf(events))
+			j.wantLate()
+		})
 	}
 }

@@ -60,6 +60,9 @@ type Config struct {
 	AlignLocal bool
 	// PauseLate lets Emit pause the late results of an Add. See [Engine.Owing].
 	PauseLate bool
+	// CountsOnly promises that Emit only shows the row of a late result, and does not merge
+	// or store it. A DistinctExact there may then have its size without its values.
+	CountsOnly bool
 }
 
 // MaxSlices is the greatest number of slides that a window may span.

@@ -35,6 +35,7 @@ type sliced struct {
 	limitBytes int64
 	cachedMs   int64 // no cache holds a slice whose first window is later
 	merger     merger
+	unions     unions
 
 	// Scratch space.
 	sweeping *aggregate.Table
@@ -74,6 +75,9 @@ func (o *sliced) Add(e *Event, emit Emit) Placement {
 	id, known := s.keys.Find(e.Key, ref, hash)
 	if !known {
 		id = s.add(&hashed{e.Key, ref, hash})
+	}
+	if s.firstMs <= o.FiredMs {
+		o.countInUnions(s, e)
 	}
 	s.rows.Add(aggregate.Row(id), e.Stamp, e.Values)
 	s.ledger.Touch(id)
@@ -166,6 +170,7 @@ func (o *sliced) dueAfter(ms int64) int64 {
 func (o *sliced) dropClosed() {
 	if o.dropUpTo(o.ClosedMs) {
 		clear(o.recent[:])
+		o.unions.dropUpTo(o.ClosedMs)
 		if o.merger.bytes() > o.root.summary().bytes {
 			o.merger.drop()
 		}

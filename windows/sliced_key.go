@@ -86,7 +86,9 @@ func (o *sliced) changedWindows(s *node, key []byte) windows {
 func (o *sliced) fireKey(f *keyFiring, emit Emit) (more bool) {
 	k := hashKey(f.key)
 	o.gather(o.root, &k, f)
+	o.beginUnions(f)
 	more = o.sweep(f, f.windows, 0, partial{}, emit)
+	o.endUnions()
 	f.owed = f.firstMs <= f.lastMs
 	clear(o.found)
 	o.found = o.found[:0]
@@ -174,6 +176,7 @@ func (o *sliced) giveAll(f *keyFiring, w windows, sum partial, emit Emit) (more 
 	count := counting{impliedBefore: late && (sum.cells > 1 || !f.newCell), impliedAfter: late, keep: true}
 	for more = true; more && f.firstMs <= w.lastMs; f.firstMs = o.shape.ends(f.firstMs).EndMs {
 		if sum.cells > 0 { // as it is, unless the state was damaged
+			o.settleUnions(f.firstMs, sum)
 			window := o.begin(f.firstMs, f.firing)
 			o.setRow(window, f.key, sum.table, sum.row)
 			more = o.give(window, count, emit)

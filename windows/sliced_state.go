@@ -83,6 +83,7 @@ func (o *sliced) Settle(p Progress) error {
 	changes := o.applied
 	o.applied = applied{}
 	o.Progress = p
+	o.unions = unions{}
 	o.dropDerived()
 	for _, s := range changes.slices {
 		s.isApplied = false

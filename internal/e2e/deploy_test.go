@@ -64,3 +64,19 @@ func TestPreviousReleaseFindsAKeptAggregate(t *testing.T) {
 		})
 	}
 }
+
+func TestJobThatUnwantedKeysHaveFilledGoesOnWithAFilter(t *testing.T) {
+	j := newJob(t, 1, "MAX_STATE=512KiB", "STOP_AT=caught_up")
+	j.send(0, 10)
+	var unwanted []event
+	for i := range int64(20_000) {
+		unwanted = append(unwanted, event{key: fmt.Sprintf("%0100d", i), ms: 10_000 + i*3, more: `,"bot":true`})
+	}
+	j.sendBatched(100_000, unwanted)
+	j.send(0, 70, 130)
+	j.start().wantExit(1, "TIDEMARK_MAX_STATE", "tidemark rebuild")
+
+	j.run("FILTER=bot == null")
+	wanted := slices.DeleteFunc(j.results(), func(r result) bool { return r.Key != "a" })
+	must(t, equal("the results", fmt.Sprint(wanted), "[[0,60)=1 [60,120)=1]"))
+}

@@ -196,6 +196,8 @@ func (t *Table) mergeSet(cell []uint64, from *collected) {
 type members struct {
 	set   keyset.Set
 	saved int // how many of them the log has
+	// leftOut is what SetSize was given.
+	leftOut int64
 }
 
 func (s *slot) members() *members {
@@ -227,7 +229,8 @@ func (t *Table) memberCount(cell []uint64) int64 {
 	if cell[0] == 0 {
 		return 0
 	}
-	return int64(t.slot(cell).members().set.Len())
+	m := t.slot(cell).members()
+	return int64(m.set.Len()) + m.leftOut
 }
 
 func (m *members) appendFrom(dst []byte, all, saving bool) (_ []byte, more bool) {

@@ -9,6 +9,7 @@ type Layout struct {
 	valued  []column // the columns that take a value
 	timed   []column // Earliest and Latest
 	ranked  []int    // the numbers of the MaxBy and MinBy columns
+	sets    []int    // the numbers of the DistinctExact columns
 	heads   []int    // the words of a row that can refer to a slot
 	stride  int      // words in a row
 	growing bool
@@ -71,7 +72,10 @@ func NewLayout(specs []Spec) *Layout {
 		case MaxBy, MinBy:
 			l.heads = append(l.heads, l.stride+rankAt)
 			l.ranked = append(l.ranked, i)
-		case Collect, DistinctExact, CollectSet:
+		case DistinctExact:
+			l.growing = true
+			l.sets = append(l.sets, i)
+		case Collect, CollectSet:
 			l.growing = true
 		case Histogram:
 			l.bounds[l.stride] = parseBounds(spec.Bounds)

@@ -13,6 +13,9 @@ type Row uint32
 // the garbage collector does not scan them and growth never copies much.
 // A Table is not safe for concurrent use.
 type Table struct {
+	// skipsSets is what SkipSets was last given.
+	skipsSets bool
+
 	layout *Layout
 	pages  [][]uint64
 	first  [1][]uint64 // backs pages while there is only one
@@ -220,7 +223,9 @@ func (t *Table) merge(kind Kind, cell []uint64, from *Table, src []uint64) {
 	case Collect:
 		t.mergeCollected(cell, from.slot(src).collected())
 	case DistinctExact:
-		t.mergeMembers(cell, from.slot(src).members())
+		if !t.skipsSets {
+			t.mergeMembers(cell, from.slot(src).members())
+		}
 	case CollectSet:
 		t.mergeSet(cell, from.slot(src).collected())
 	case Histogram:

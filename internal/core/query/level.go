@@ -31,6 +31,7 @@ func newLevel(q *Query, size spec.Size) (*level, error) {
 	config := job.Windows
 	config.Size = size.Length
 	config.PauseLate = true
+	config.CountsOnly = true
 	engine, err := windows.NewEngine(config)
 	if err != nil {
 		return nil, err
@@ -172,8 +173,8 @@ func (l *level) offer(r *windows.Result) {
 // pass takes a result through the steps, and writes what is left of it.
 func (l *level) pass(r *windows.Result, empty bool) (more bool) {
 	q := l.query
-	if l.roster != nil && r.Firing == windows.LateFiring {
-		l.roster.note(r.Key, r.EndMs)
+	if r.Firing == windows.LateFiring {
+		l.noteLate(r)
 	}
 	shown := empty || q.ordering == nil || q.ordering.shows(r)
 	if !shown || !q.spec.WritesWindow(r.EndMs) {
@@ -200,6 +201,15 @@ func (l *level) pass(r *windows.Result, empty bool) (more bool) {
 	}
 	q.outlet.Put(&l.result)
 	return q.mayGoOn(l.top != nil)
+}
+
+func (l *level) noteLate(r *windows.Result) {
+	if l.roster != nil {
+		l.roster.note(r.Key, r.EndMs)
+	}
+	if l.query.spec.Windows.Slide.N != 0 {
+		l.query.mergedBytes += r.Table.Weigh(r.Row).HeldBytes
+	}
 }
 
 // skip passes over a result that is not to be written.

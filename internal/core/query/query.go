@@ -65,6 +65,9 @@ type Query struct {
 	row      *row
 	// skipped counts the results that the outlet was not given, since the last pause for them.
 	skipped int
+	// mergedBytes is about what has been merged for late results since the last pause for that, which is now if resting is set.
+	mergedBytes int64
+	resting     bool
 
 	warnings      []string
 	idScratch     idScratch
@@ -193,8 +196,14 @@ func (q *Query) Prefetch(n int, event func(i int) (key, id []byte, timeMs int64)
 	}
 }
 
-// Owing reports whether the outlet paused the late results of an event. Advance goes on with them.
+// mostMergedBytes ends a round of late events that write little and take long, so that the caller looks at its clock.
+const mostMergedBytes = 32 << 20
+
+// Owing reports whether the late results of an event were paused, or call for a pause. Advance goes on with them.
 func (q *Query) Owing() bool {
+	if q.resting || q.mergedBytes > mostMergedBytes {
+		return true
+	}
 	for _, l := range q.levels {
 		if l.engine.Owing() {
 			return true
@@ -207,6 +216,11 @@ func (q *Query) Owing() bool {
 // If the outlet asked for a pause it returns false, and must be called again, also after a restore.
 // newestMs is the time of the whole input's newest event; it matters only with watermark.End.
 func (q *Query) Advance(watermarkMs, newestMs int64) (done bool) {
+	q.resting = q.mergedBytes > mostMergedBytes
+	if q.resting {
+		q.mergedBytes = 0
+		return false
+	}
 	if watermarkMs != watermark.End {
 		newestMs = watermark.End
 	}

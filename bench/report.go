@@ -44,7 +44,7 @@ func (r results) fill(page string) (string, error) {
 	compared, alone := r.runTables()
 	for name, table := range map[string]string{
 		"compared": compared, "alone": alone, "pauses": r.pauseTable(), "copy": r.copyTable(), "reads": r.readTable(),
-		"resources": r.resourceTable(), "growth": r.growthTable(), "machine": r.machineTable(),
+		"resources": r.resourceTable(), "growth": r.growthTable(), "machine": r.machineTable(), "repairs": r.repairTable(),
 	} {
 		start := "<!-- bench:" + name + " -->"
 		before, rest, _ := strings.Cut(page, start)

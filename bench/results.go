@@ -60,6 +60,11 @@ const (
 	freshnessP99          metric = "produce_to_read_p99_ms"
 	readsInKill           metric = "reads_during_kill"
 	failedReads           metric = "failed_reads"
+
+	commandPerCPUSecond metric = "command_events_per_cpu_second"
+	jobPerCPUSecond     metric = "job_events_per_cpu_second"
+	jobPeakRSS          metric = "job_peak_rss_mib"
+	pauseOnSwitch       metric = "pause_on_switch_seconds"
 )
 
 // results is the results file, by trial name.

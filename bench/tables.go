@@ -94,6 +94,22 @@ func (r results) readTable() string {
 	)
 }
 
+func (r results) repairTable() string {
+	table := tableHead(1, "Command and input", "Its rate", "The job's rate", "Its peak RSS, MiB", "The job's peak RSS, MiB", "Pause, s", "Commit")
+	for _, l := range []line{
+		{what: "`rebuild`, 600,000 events of 10,000 keys", row: "rebuild-1x"},
+		{what: "`rebuild`, 6 million events of 10,000 keys", row: "rebuild-10x"},
+		{what: "`rebuild`, a million events of a million keys", row: "rebuild-million-keys"},
+		{what: "`reprocess`, 600,000 events of 10,000 keys", row: "reprocess-1x"},
+		{what: "`reprocess`, 6 million events of 10,000 keys", row: "reprocess-10x"},
+	} {
+		thousands := func(m metric) string { return withRange(r.values(l.row+"/"+tidemark, m), 1000) }
+		table += tableRow(l.what, thousands(commandPerCPUSecond), thousands(jobPerCPUSecond),
+			r.spread(l.row, peakRSS), r.spread(l.row, jobPeakRSS), r.spread(l.row, pauseOnSwitch), r.commit(l.row))
+	}
+	return table
+}
+
 // bytesAnEntry is what each open entry adds to a measure of memory.
 func (r results) bytesAnEntry(m metric) float64 {
 	growth := func(m metric) float64 { return r.ours("state-full", m) - r.ours("state-empty", m) }

@@ -78,7 +78,7 @@ func extreme(sign float64, ratios []target) target {
 
 func (r results) targets() []target {
 	return slices.Concat(r.contenderTargets(), r.releaseTargets(), r.featureTargets(), r.resourceTargets(),
-		r.growthTargets(), r.copyTargets(), r.readTargets())
+		r.growthTargets(), r.copyTargets(), r.readTargets(), r.repairTargets())
 }
 
 func (r results) contenderTargets() []target {
@@ -249,6 +249,21 @@ func (r results) readTargets() []target {
 		atMost(1500, "Produced to read from a copy, p99", r.figure("reads", freshnessP99, "ms")),
 		atMost(0, "Failed reads while the owner is killed, worst run", target{value: mostFailed}),
 	}
+}
+
+func (r results) repairTargets() (targets []target) {
+	for _, row := range []string{"rebuild-10x", "rebuild-million-keys", "reprocess-10x"} {
+		rate := r.ours(row, commandPerCPUSecond) / r.ours(row, jobPerCPUSecond)
+		memory := r.ours(row, peakRSS) / r.ours(row, jobPeakRSS)
+		targets = append(targets,
+			atLeast(1.0/3, "`"+row+"` / the job", target{value: rate, unit: "×"}),
+			atMost(1, "`"+row+"` / the job, peak RSS", target{value: memory, unit: "×"}),
+		)
+	}
+	for _, row := range []string{"rebuild", "reprocess"} {
+		targets = append(targets, atMost(10, "`"+row+"` of ten times the range, CPU", r.between(row+"-10x", row+"-1x", cpuTime)))
+	}
+	return targets
 }
 
 func (r results) targetTable() string {

@@ -84,7 +84,7 @@ func (p plan) groups() [][]trial {
 	for i, group := range groups {
 		groups[i] = withReleased(group)
 	}
-	return append(groups, p.growth(), p.rest(), p.state(), p.copies(), p.reads())
+	return append(groups, p.growth(), p.rest(), p.state(), p.copies(), p.reads(), p.repairs())
 }
 
 // withReleased gives the released binary a turn before each of tidemark's.
@@ -259,4 +259,17 @@ func (p plan) reads() []trial {
 		ours("reads", p.openKeys(1e6)).by(reads(p.seconds(6)), 3).unloaded(),
 		ours("reads-firing", firing).by(readsWhileFiring, 3).unloaded(),
 	}
+}
+
+func (p plan) repairs() (trials []trial) {
+	for _, times := range []int{1, 10} {
+		size := fmt.Sprintf("-%dx", times)
+		open := p.openKeys(10_000)
+		open.Events = p.count(times * 600_000)
+		trials = append(trials,
+			ours("rebuild"+size, open).by(rebuild, 3).unloaded(),
+			ours("reprocess"+size, p.flat(times*600_000)).by(reprocess, 3),
+		)
+	}
+	return append(trials, ours("rebuild-million-keys", p.openKeys(1e6)).by(rebuild, 3).unloaded())
 }

@@ -124,7 +124,7 @@ func (j *job) environment(extra []string) []string {
 		"BROKERS="+j.kafka.addr, "INPUT_TOPIC="+j.input, "APP_ID="+j.id, "PPROF="+strconv.FormatBool(j.profile != nil),
 		"RESULTS_TOPIC="+j.results(), "LATE_TOPIC="+j.id+".late", "INVALID_TOPIC="+j.id+".invalid")
 	env := append(os.Environ(), j.env...)
-	for _, setting := range slices.Concat(settings, extra) {
+	for _, setting := range slices.Concat(settings, j.settings, extra) {
 		env = append(env, "TIDEMARK_"+setting)
 	}
 	return env

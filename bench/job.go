@@ -21,6 +21,9 @@ type job struct {
 	id        string
 	input     string
 	processes []*process
+	// settings are for all of its processes, and override those of the workload.
+	settings []string
+	pulse    *pulse // nil unless addPulse was called
 }
 
 func (j *job) results() string { return j.id + ".results" }

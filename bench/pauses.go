@@ -3,14 +3,13 @@ package main
 import (
 	"context"
 	"errors"
+	"log"
 	"slices"
 	"sync"
 	"time"
 )
 
 const (
-	// earlyResults makes a job with long windows write all the time, so that a pause shows.
-	earlyResults = "EARLY_INTERVAL=100ms"
 	// replicaTimeout is the default of REPLICA_TIMEOUT.
 	replicaTimeout = 10 * time.Second
 	// heartbeatInterval is how often a replica asks its group for news.
@@ -91,9 +90,19 @@ type fleet struct {
 }
 
 func (f *fleet) add(ctx context.Context) error {
-	p, err := f.startReady(ctx, earlyResults)
+	p, err := f.startReady(ctx)
 	f.replicas = append(f.replicas, p)
 	return err
+}
+
+// awaitReady also waits for a replica that was ready at first, and has since been given a copy.
+func (f *fleet) awaitReady(ctx context.Context) error {
+	for _, p := range f.replicas {
+		if err := p.awaitReady(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (f *fleet) balance(ctx context.Context) error {
@@ -107,10 +116,14 @@ func (f *fleet) grow(ctx context.Context) error {
 	return f.balance(ctx)
 }
 
-// roll replaces every replica as a Deployment does: an old one is stopped as soon as a new one is ready.
+// roll replaces every replica as the chart's Deployment does: an old one is stopped once a new one has
+// started and all are ready. The wait stands for minReadySeconds, in which the copies are handed out anew.
 func (f *fleet) roll(ctx context.Context) error {
 	for range len(f.replicas) {
 		if err := f.add(ctx); err != nil {
+			return err
+		}
+		if err := errors.Join(sleep(ctx, settling), f.awaitReady(ctx)); err != nil {
 			return err
 		}
 		if err := f.replicas[0].stop(); err != nil {
@@ -123,6 +136,9 @@ func (f *fleet) roll(ctx context.Context) error {
 
 // endOwner ends a replica that works on a shard, and waits until the others have taken over.
 func (f *fleet) endOwner(ctx context.Context, end func(*process) error) error {
+	if err := f.awaitReady(ctx); err != nil {
+		return err
+	}
 	at := slices.IndexFunc(f.replicas, func(p *process) bool { return f.activeShards(ctx, p) > 0 })
 	if at < 0 {
 		return errors.New("no replica works on a shard")
@@ -137,6 +153,7 @@ func (f *fleet) endOwner(ctx context.Context, end func(*process) error) error {
 // pauses measures how long results pause while the replicas of a job with live traffic come and go.
 func pauses(shards int) measurement {
 	return func(ctx context.Context, j *job) (figures, error) {
+		j.addPulse()
 		if err := j.preload(ctx); err != nil {
 			return nil, err
 		}
@@ -175,6 +192,7 @@ func pauses(shards int) measurement {
 				return nil, err
 			}
 			if step.metric != "" {
+				log.Printf("%s: %s=%s", j.name(), step.metric, number(seconds))
 				f[step.metric] = seconds
 			}
 		}

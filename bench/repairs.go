@@ -41,6 +41,8 @@ func rebuild(ctx context.Context, j *job) (figures, error) {
 		return nil, err
 	}
 	loader := j.processes[0]
+	// Short windows would show the pause too, but the command would have to rebuild all of them.
+	j.settings = append(j.settings, "EARLY_INTERVAL=100ms")
 	watching, stopWatching := context.WithCancel(ctx)
 	defer stopWatching()
 	gaps, err := j.watchSilences(watching)

@@ -94,8 +94,16 @@ func (j *job) finishLive(ctx context.Context, t *traffic, f figures, replicas ..
 		if bytes.Contains(r.Value, []byte(`"firing":"early"`)) {
 			return nil
 		}
+		if j.pulse != nil {
+			if taken, err := j.pulse.take(r.Key, r.Value); taken {
+				return err
+			}
+		}
 		return checker.Add(r.Value)
 	})
+	if err == nil && j.pulse != nil {
+		err = j.pulse.complete(sent.Load)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +117,11 @@ func (j *job) startReady(ctx context.Context, settings ...string) (*process, err
 	if err != nil {
 		return nil, err
 	}
-	return p, await(ctx, "readiness", func() (bool, error) {
+	return p, p.awaitReady(ctx)
+}
+
+func (p *process) awaitReady(ctx context.Context) error {
+	return await(ctx, "readiness", func() (bool, error) {
 		_, err := p.get(ctx, "/readyz")
 		return err == nil, p.alive()
 	})

@@ -1,4 +1,4 @@
-# Four shards on three replicas, with SCRAM over TLS, Avro, a lookup table and the Prometheus Operator.
+# Four shards on three replicas, with SCRAM over TLS, Avro, a lookup table, reads and the Prometheus Operator.
 brokers: [kafka-0.kafka:9093, kafka-1.kafka:9093]
 inputTopic: orders
 shards: 4
@@ -19,6 +19,10 @@ files:
   SASL_PASSWORD_FILE: {secret: kafka-user, key: password}
   TLS_CA_FILE: {secret: kafka-ca, key: ca.crt}
   SCHEMA_FILE: {configMap: schemas, key: order.avsc}
+  READ_TOKEN_FILE: {secret: tidemark-reads, key: token}
+
+reads:
+  enabled: true
 
 lookupConfigMap: shops
 

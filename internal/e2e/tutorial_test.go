@@ -116,7 +116,11 @@ func (s *shell) prints(commands, shown string) error {
 	var printed strings.Builder
 	for s.lines.Scan() {
 		line, code, hasEnded := strings.Cut(s.lines.Text(), end)
-		printed.WriteString(line + "\n")
+		// A command logs its progress only when it is slow.
+		isProgress := strings.Contains(line, `"level":"INFO"`)
+		if !isProgress {
+			printed.WriteString(line + "\n")
+		}
 		if !hasEnded {
 			continue
 		}

@@ -98,6 +98,11 @@ func (j *job) standing() map[keyedSpan][2]int64 {
 			totals[name] = [2]int64{r.Count, *r.Sum}
 		}
 	}
+	for name, r := range highest {
+		for _, replaced := range r.Replaces {
+			delete(totals, nameOf(name.key, replaced))
+		}
+	}
 	return totals
 }
 
@@ -132,10 +137,12 @@ func checkHistory(t *testing.T, seed uint64) {
 	var g geometry
 	var leastV int64
 	var said string
+	onlySessions := true
 	for round := range 3 {
 		if round == 0 || random.IntN(2) == 0 {
 			g = geometries[(int(seed)+round*random.IntN(4))%len(geometries)]
 		}
+		onlySessions = onlySessions && strings.Contains(g.settings, "session")
 		leastV = random.Int64N(4)
 		settings := strings.Join([]string{
 			g.settings, fmt.Sprint("FILTER=v >= ", leastV), pick("ALLOWED_LATENESS=0s", "ALLOWED_LATENESS=40s"),
@@ -164,6 +171,12 @@ func checkHistory(t *testing.T, seed uint64) {
 	for window, total := range want {
 		if got[window] != total {
 			t.Errorf("%v has %v, want %v", window, got[window], total)
+		}
+		for other := range got {
+			overlaps := other.key == window.key && other.span[0] < window.span[1] && window.span[0] < other.span[1]
+			if onlySessions && overlaps && other != window {
+				t.Errorf("the session %v does not replace %v", window, other)
+			}
 		}
 	}
 	late := sources(j.read(j.lateTopic()))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -214,4 +215,56 @@ func TestRebuildTakesOneShardToFourAndThenTwo(t *testing.T) {
 	}
 	l.sendSome()
 	l.wantTheHourExact()
+}
+
+func TestAStateOfSeveralTransactionsIsReplacedWholeOrNotAtAll(t *testing.T) {
+	const keys = 12_000
+	j := newJob(t, 1, "WINDOW_SIZE=1h", "AGGREGATES=count, sum(v)", "FILTER=v == 1", "HAVING=count > 1")
+	random := rand.New(rand.NewPCG(5, 6))
+	padding := strings.Repeat("k", 1000)
+	var events []event
+	for i := range keys {
+		events = append(events, event{key: fmt.Sprint(random.Uint64(), padding), ms: int64(i), v: 2})
+	}
+	// The first key is in the first transaction of the new state, or the last key is.
+	first, last := events[0], events[keys-1]
+	j.sendEvents(append(events, first, last, event{key: "old", ms: keys, v: 1}, event{key: "old", ms: keys, v: 1})...)
+	j.runToTheEnd("caught_up")
+	before := j.env
+
+	j.env = j.with([]string{"FILTER=v == 2"})
+	must(t, equal("whether it was killed after some chunks", j.killRebuildAt(3), true))
+	j.env = before
+	j.rebuild(false, 0, "further events: 0 changed, 0 new, 0 removed, 1 unchanged")
+
+	j.env = j.with([]string{"FILTER=v == 2"})
+	j.rebuild(true, 0, fmt.Sprint("with ", keys, " open windows"))
+	j.runToTheEnd("end")
+	j.wantResults("[0,3600)=2 sum 4", "[0,3600)=2 sum 4")
+}
+
+func TestRebuildRemembersIDs(t *testing.T) {
+	j := newJob(t, 1, "WINDOW_SIZE=1h")
+	copyOf := event{key: "a", ms: 10_000, more: `,"id":7`}
+	j.sendEvents(copyOf, copyOf, event{key: "a", ms: 20_000, more: `,"id":8`})
+	j.runToTheEnd("caught_up")
+	j.env = j.with([]string{"DEDUP_BY=id"})
+	j.rebuild(true, 0)
+	j.sendEvents(copyOf)
+	j.runToTheEnd("end")
+	j.wantResults("[0,3600)=2")
+}
+
+func TestSeriesAreExactAfterRebuildAndReprocess(t *testing.T) {
+	j := newJob(t, shardedPartitions, slices.Concat(counterAndGauge, []string{"WINDOW_SIZE=1m"})...)
+	c := &counters{stream: layouts[0].stream(1), topic: j.input}
+	j.kafka.Produce(c.between(0, 48)...)
+	j.runToTheEnd("caught_up")
+
+	j.env = j.with([]string{"WINDOW_SIZE=10s", "SHARDS=2"})
+	j.rebuild(true, 0)
+	j.kafka.Produce(c.between(48, 112)...)
+	j.runToTheEnd("end")
+	j.reprocess(reprocessArgs(50, 100, "--yes"), 0, "0 changed, 0 new, 0 removed", "nothing to write")
+	j.wantGrowthAndArea(c.expected(10_000))
 }

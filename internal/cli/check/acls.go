@@ -27,6 +27,7 @@ var (
 	opWrite           = operation{"Write", kmsg.ACLOperationWrite}
 	opCreate          = operation{"Create", kmsg.ACLOperationCreate}
 	opDelete          = operation{"Delete", kmsg.ACLOperationDelete}
+	opAlter           = operation{"Alter", kmsg.ACLOperationAlter}
 	opDescribe        = operation{"Describe", kmsg.ACLOperationDescribe}
 	opDescribeConfigs = operation{"DescribeConfigs", kmsg.ACLOperationDescribeConfigs}
 )
@@ -89,6 +90,11 @@ func (c *checker) printACLs() {
 	list("ACLs that a run needs, where the cluster has an authorizer (add your --bootstrap-server and --command-config)", run)
 	list("ACLs that `tidemark reset` needs too", reset)
 	list("ACLs that `tidemark reprocess` needs too; the prefix above covers its transactional id, "+c.cfg.AppID+".reprocess", reprocess)
+	// More shards need more partitions in the state topics, and in that of the parcels.
+	list("ACLs that `tidemark rebuild` needs too; Alter is only for raising TIDEMARK_SHARDS", []grant{
+		{topicResource, []string{c.cfg.ResultsTopic, c.cfg.LateTopic}, []operation{opRead}},
+		{topicResource, reset[0].names, []operation{opAlter}},
+	})
 	sideTopics := slices.Compact([]string{c.cfg.LateTopic, c.cfg.InvalidTopic})
 	list("ACLs that `tidemark explain` needs too", []grant{{topicResource, sideTopics, []operation{opRead}}})
 }

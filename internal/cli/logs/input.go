@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -17,6 +18,8 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/stage"
 	"github.com/tidemark-stream/tidemark/internal/core/state"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
+	"github.com/tidemark-stream/tidemark/internal/shell/shard"
+	"github.com/tidemark-stream/tidemark/watermark"
 )
 
 // Input is the committed input, as far as Kafka has it.
@@ -156,8 +159,11 @@ func (l *Logs) ScanLate(ctx context.Context, ranges []kafka.Range, visit func(at
 }
 
 // Since returns the input without the records that were written too early to hold
-// a valid event at or after ms.
+// a valid event at or after ms. If all times are needed, it returns the input from START_AT on.
 func (l *Logs) Since(ctx context.Context, in *Input, ms int64) ([]kafka.Range, error) {
+	if ms <= watermark.None {
+		return l.fromStart(ctx, in)
+	}
 	writtenMs := writtenFromMs(&l.cfg.Spec, ms)
 	stamped := map[string][]int32{}
 	for i, r := range in.Ranges {
@@ -178,6 +184,23 @@ func (l *Logs) Since(ctx context.Context, in *Input, ms int64) ([]kafka.Range, e
 		ranges = append(ranges, r)
 	}
 	return ranges, nil
+}
+
+func (l *Logs) fromStart(ctx context.Context, in *Input) ([]kafka.Range, error) {
+	if l.cfg.StartAt.Latest {
+		return nil, NotWhole("these windows depend on every event since the job began, and TIDEMARK_START_AT=latest no longer says where that was: " +
+			"set it, for this command, to the time at which the job first started")
+	}
+	var partitions []stage.Partition
+	for _, r := range in.Ranges {
+		partitions = append(partitions, partitionOf(r))
+	}
+	starts, err := shard.StartOffsets(ctx, l.client, &l.cfg.Spec, partitions)
+	ranges := slices.Clone(in.Ranges)
+	for i, r := range ranges {
+		ranges[i].From = min(max(r.From, starts[partitionOf(r)]), r.To)
+	}
+	return ranges, err
 }
 
 // writtenFromMs returns the least Kafka timestamp of a valid event at or after ms, or 0 if any will do.

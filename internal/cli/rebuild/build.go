@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"runtime"
-	"slices"
 	"time"
 
 	"github.com/tidemark-stream/tidemark/internal/cli/logs"
@@ -15,6 +14,7 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/stage"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
 	"github.com/tidemark-stream/tidemark/internal/shell/shard"
+	"github.com/tidemark-stream/tidemark/watermark"
 )
 
 // This file is all that is done while the job runs on.
@@ -78,32 +78,24 @@ func (c *command) proveWhole(loss complete.Loss, scope *rebuild.Scope) error {
 		return logs.NotWhole(fmt.Sprintf("%v, so the open windows could lose events", loss))
 	case scope.Whole() && loss.Touches(scope.NeededMs()):
 		return logs.NotWhole(fmt.Sprintf("%v, and the job has closed no window, so its open ones could lose events", loss))
+	case loss.Touches(scope.NeededMs()) && scope.NeededMs() == watermark.None:
+		return logs.NotWhole(fmt.Sprintf("%v, and with TIDEMARK_SERIES_FOR=off or running_sum the series depend on every event since the job began", loss))
 	case loss.Touches(scope.NeededMs()):
 		return logs.NotWhole(fmt.Sprintf("%v, and the open windows need every event from %s on", loss, output.Time(scope.NeededMs())))
-	}
-	if scope.Whole() && c.cfg.StartAt.Latest {
-		return logs.NotWhole("the job has never had a watermark, so it is rebuilt from TIDEMARK_START_AT, and `latest` no longer says where that was: " +
-			"give this command the time at which the job first started")
 	}
 	return nil
 }
 
 func (c *command) feed(ctx context.Context, in *logs.Input, scope rebuild.Scope) (*rebuild.Build, error) {
-	ranges, err := c.logs.Since(ctx, in, max(scope.Read().StartMs, 0))
+	ranges, err := c.logs.Since(ctx, in, scope.Read().StartMs)
 	if err != nil {
 		return nil, err
 	}
 	read := c.stored.Read()
-	var starts map[stage.Partition]int64
-	if scope.Whole() {
-		if starts, err = shard.StartOffsets(ctx, c.client, &c.cfg.Spec, slices.Collect(maps.Keys(read))); err != nil {
-			return nil, err
-		}
-	}
 	for i := range ranges {
 		r := &ranges[i]
 		r.To = read[partitionOf(*r)].Offset
-		r.From = min(max(r.From, starts[partitionOf(*r)]), r.To)
+		r.From = min(r.From, r.To)
 	}
 	c.input = ranges
 	log := c.logs.Log(ctx, "input", ranges)

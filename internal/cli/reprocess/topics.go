@@ -15,6 +15,7 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/state"
 	"github.com/tidemark-stream/tidemark/internal/core/written"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
+	"github.com/tidemark-stream/tidemark/watermark"
 	"github.com/tidemark-stream/tidemark/windows"
 )
 
@@ -60,6 +61,8 @@ func (c *command) inputLog(ctx context.Context) (log complete.Log, read windows.
 	switch loss := in.Loss; {
 	case !loss.Known():
 		return log, read, fmt.Errorf("%v, so any window could lose events", loss)
+	case loss.Touches(neededMs) && neededMs == watermark.None:
+		return log, read, fmt.Errorf("%v, and with TIDEMARK_SERIES_FOR=off or running_sum the series depend on every event since the job began", loss)
 	case loss.Touches(neededMs):
 		return log, read, fmt.Errorf("%v, so earlier windows could lose some: use --from %s or later",
 			loss, output.Time(loss.WholeFromMs+max(c.span.StartMs-neededMs, 0)))

@@ -80,7 +80,7 @@ func TestReprocessBesideARunningJobSurvivesAKill(t *testing.T) {
 	j.awaitCommitted()
 	written := len(j.results())
 
-	j.env = j.with([]string{"FILTER=v < 7", "MAX_STATE=256KiB"})
+	j.env = j.with([]string{"FILTER=v < 7", "MAX_STATE=64KiB"})
 	j.reprocess(reprocessArgs(0, 600), 0, `"firing":"late"`, "Nothing was written")
 	must(t, equal("the results after a dry run", len(j.results()), written))
 

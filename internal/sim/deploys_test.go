@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
+	"github.com/tidemark-stream/tidemark/internal/core/stage"
 	"github.com/tidemark-stream/tidemark/internal/core/state"
 )
 
@@ -214,4 +215,25 @@ func TestKeptAggregateIsGivenUpNearTheLimit(t *testing.T) {
 		r.wantResult(0, 60, fmt.Sprintf(`"count":%d`, 1+rounds))
 		r.wantLogged(true, "exact_distinct(v) is given up, since the state is near TIDEMARK_MAX_STATE")
 	})
+}
+
+func TestRefusalNamesRebuildWhereItWouldWork(t *testing.T) {
+	stored := Load(t).Meaning()
+	for _, c := range []struct {
+		setting      string
+		finishedAtMs int64
+		named        bool
+	}{
+		{"WINDOW_SIZE=1h", 0, true},
+		{"SHARDS=2", 0, true},
+		{"WINDOW_SIZE=1h", 1, false},
+		{"INPUT_TOPIC=others", 0, false},
+		{"TIME_FIELD=clock", 0, false},
+	} {
+		refusal := fmt.Sprint(stage.Accept(&state.Checkpoint{Meaning: stored, FinishedAtMs: c.finishedAtMs}, Load(t, c.setting)))
+		before, _, advisesReset := strings.Cut(refusal, "tidemark reset")
+		if !advisesReset || strings.Contains(before, "tidemark rebuild") != c.named {
+			t.Errorf("%+v: %s", c, refusal)
+		}
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/state"
 )
@@ -35,7 +36,7 @@ func Accept(c *state.Checkpoint, s *spec.Spec) error {
 		return Refusef("%s holds the state of the application %s, and two cannot share it: give %s a TIDEMARK_STATE_TOPIC of its own",
 			s.StateTopic, c.AppID, s.AppID)
 	}
-	if err := refuseChanges(s.Changes(c.Meaning)); err != nil {
+	if err := refuseChanges(s.Changes(c.Meaning), mayRebuild(c, s)); err != nil {
 		return err
 	}
 	if c.FinishedAtMs != 0 && s.StopAt == spec.Never {
@@ -48,14 +49,21 @@ func Accept(c *state.Checkpoint, s *spec.Spec) error {
 func AcceptSharding(c *state.Checkpoint, s *spec.Spec) error {
 	return refuseChanges(slices.DeleteFunc(s.Changes(c.Meaning), func(change spec.Change) bool {
 		return change.Name != spec.Prefix+"SHARDS" && change.Name != spec.Prefix+"KEYS_ARE_PARTITIONED"
-	}))
+	}), mayRebuild(c, s))
 }
 
-func refuseChanges(changes []spec.Change) error {
+// mayRebuild reports whether a rebuild could give a stored job these settings.
+func mayRebuild(c *state.Checkpoint, s *spec.Spec) bool {
+	const inputTopic = spec.Prefix + "INPUT_TOPIC"
+	sameInput := c.Meaning[inputTopic] == s.Meaning()[inputTopic]
+	return sameInput && c.FinishedAtMs == 0 && s.Event.TimeField != event.Clock
+}
+
+func refuseChanges(changes []spec.Change, mayRebuild bool) error {
 	if len(changes) == 0 {
 		return nil
 	}
-	if slices.ContainsFunc(changes, func(c spec.Change) bool { return c.Name == spec.Prefix+"INPUT_TOPIC" }) {
+	if !mayRebuild {
 		return Refusef("the stored state would mean something else with these settings: %s. Change them back, or %s", Describe(changes, "was"), StartAfresh)
 	}
 	return Refusef("the stored state would mean something else with these settings: %s. Change them back; or run `tidemark rebuild` with them, which computes the open windows anew; or %s", Describe(changes, "was"), StartAfresh)

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -236,4 +237,25 @@ func TestRefusalNamesRebuildWhereItWouldWork(t *testing.T) {
 			t.Errorf("%+v: %s", c, refusal)
 		}
 	}
+}
+
+func TestKeptAggregateOutlastsFaults(t *testing.T) {
+	inEachLayout(t, func(t *testing.T, layout []string) {
+		for seed := range uint64(3) {
+			r := newRollout(t, append(layout, "WINDOW_SIZE=1h")...)
+			r.Random = rand.New(rand.NewPCG(seed, 2))
+			r.pay(0, "1")
+			r.Faulty = true
+			const payments = 8
+			for i := range int64(payments) {
+				r.deploy([]string{rightAggregates, wrongAggregates, "AGGREGATES=count, max(v)"}[r.Random.IntN(3)])
+				r.pay(10*i, "1")
+			}
+			r.deploy()
+			r.pay(3700, "0")
+			r.Faulty = false
+			wantWithin(t, r.World, 5*time.Minute, func() bool { return r.Settled(pastMs + 3_600_000) }, len(r.Input)*(payments+2))
+			r.wantResult(0, 3600, fmt.Sprintf(`"count":%[1]d,"sum_v":%[1]d`, payments+1))
+		}
+	})
 }

@@ -50,9 +50,13 @@ func (r reader) read(query string) (answer openWindows, err error) {
 }
 
 // readFresh waits for an answer that has all that was sent before the call.
-func (r reader) readFresh(query string) (answer openWindows) {
+func (r reader) readFresh(query string) openWindows {
 	r.job.t.Helper()
-	sentAt := time.Now()
+	return r.readAfter(time.Now(), query)
+}
+
+func (r reader) readAfter(sentAt time.Time, query string) (answer openWindows) {
+	r.job.t.Helper()
 	r.job.await(func() (err error) {
 		if answer, err = r.read(query); err == nil && !answer.AsOf.After(sentAt) {
 			err = fmt.Errorf("the answer is %d %s, as of %v", answer.status, answer.Error, answer.AsOf)
@@ -85,14 +89,14 @@ func TestEveryReplicaAnswersForEveryKeyThroughAKill(t *testing.T) {
 				counts[e.key]++
 			}
 			j.sendEvents(events...)
+			sentAt := time.Now()
 			first := j.startReader()
 			first.awaitRole("active")
 			second := j.startReader()
 			for _, r := range []reader{first, second} {
-				r.readFresh(keyAt("never sent", 0))
+				// Each shard catches up in its own time.
 				for key, count := range counts {
-					answer, err := r.read(keyAt(key, 0))
-					must(t, err, answer.counts(count))
+					must(t, r.readAfter(sentAt, keyAt(key, 0)).counts(count))
 				}
 			}
 

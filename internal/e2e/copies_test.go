@@ -32,12 +32,14 @@ func countFetched(proxy *kafkatest.Proxy) *atomic.Int64 {
 
 func TestTakeoverReadsOnlyWhatItsCopyLacks(t *testing.T) {
 	t.Parallel()
-	const keys = 10_000
+	const keys = 30_000
 	// Each key has 8 random bytes, which no compression takes from the state.
 	const leastStateBytes = keys * 8
 	for standbys, wantCopies := range map[string]string{"1": "[{0 caught_up}]", "0": "[]"} {
 		t.Run("STANDBYS="+standbys, func(t *testing.T) {
 			j := newJob(t, 1, tumbling.settings("STANDBYS="+standbys)...)
+			// A standby also looks at the last checkpoint, to compare settings. That fetches the batch around it, so batches are kept small.
+			j.kafka.CreateTopic(j.stateTopic(), 1, "cleanup.policy=compact", "max.message.bytes=8192")
 			random := rand.New(rand.NewPCG(1, 0))
 			var events []event
 			for v := range int64(keys) {

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -45,6 +46,25 @@ func buildRelease(t *testing.T, commit string) (binary string) {
 	return binary
 }
 
+// leaveWorkBehind has a binary commit some more events, and kills it.
+func (j *job) leaveWorkBehind(binary string, l layout, events []event) {
+	j.t.Helper()
+	before := j.committedOffsets()
+	j.sendEvents(events...)
+	if l.name != routed.name {
+		last := j.startBinary(binary)
+		j.awaitCommitted()
+		last.kill()
+		return
+	}
+	// Windows that are past their limit take no events, so the parcels stay. The routers then wait, perhaps short of the input's end.
+	last := j.startBinary(binary, "MAX_STATE=1KiB")
+	j.await(func() error {
+		return equal("whether no router has committed", maps.Equal(j.committedOffsets(), before), false)
+	})
+	last.kill()
+}
+
 func TestJobOfAReleaseIsFinishedExactly(t *testing.T) {
 	kafkatest.Heavy(t)
 	t.Parallel()
@@ -60,16 +80,7 @@ func TestJobOfAReleaseIsFinishedExactly(t *testing.T) {
 					j.startBinary(binary, "STOP_AT=caught_up").wantExit(0)
 					written := len(j.results())
 
-					// Windows that are past their limit read nothing, so the parcels stay.
-					j.sendEvents(events[third : 2*third]...)
-					var last *replica
-					if layout.name == routed.name {
-						last = j.startBinary(binary, "MAX_STATE=1KiB")
-					} else {
-						last = j.startBinary(binary)
-					}
-					j.awaitCommitted()
-					last.kill()
+					j.leaveWorkBehind(binary, layout, events[third:2*third])
 					if written == 0 || layout.name == routed.name && len(j.results()) > written {
 						t.Fatalf("the release wrote %d results and then had %d, so it left no work behind", written, len(j.results()))
 					}
@@ -97,15 +108,7 @@ func TestLastReleaseTakesAJobBack(t *testing.T) {
 				j.sendEvents(events[:third]...)
 				j.run("STOP_AT=caught_up")
 
-				// Windows that are past their limit read nothing, so the release finds parcels too.
-				j.sendEvents(events[third : 2*third]...)
-				var limit []string
-				if layout.name == routed.name {
-					limit = []string{"MAX_STATE=1KiB"}
-				}
-				last := j.start(limit...)
-				j.awaitCommitted()
-				last.kill()
+				j.leaveWorkBehind(kafkatest.Binary(t), layout, events[third:2*third])
 
 				j.sendEvents(events[2*third:]...)
 				j.startBinary(binary, "STOP_AT=end").wantExit(0)

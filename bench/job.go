@@ -30,7 +30,7 @@ func (j *job) results() string { return j.id + ".results" }
 
 // runOnce measures a trial and removes what it left in the broker.
 func (b *bench) runOnce(ctx context.Context, t trial) (_ figures, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Minute)
 	defer cancel()
 
 	j := &job{bench: b, trial: t, id: fmt.Sprintf("run-%d", time.Now().UnixNano()), input: t.topic().name()}

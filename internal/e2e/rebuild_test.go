@@ -146,7 +146,8 @@ func (l *ledger) sendSome() {
 		l.ms += 100
 		e := event{partition: int32(i % 4), key: fmt.Sprint("k", l.random.IntN(40)), ms: l.ms, v: int64(l.random.IntN(10))}
 		events[i] = e
-		if total := l.want[e.key+"@0"]; e.v < 7 {
+		if e.v < 7 {
+			total := l.want[e.key+"@0"]
 			l.want[e.key+"@0"] = [2]int64{total[0] + 1, total[1] + e.v}
 		}
 	}

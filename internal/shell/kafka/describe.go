@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -98,6 +99,8 @@ func Describe(ctx context.Context, client *kgo.Client, names ...string) (map[str
 				info.Expires = info.Expires || value != "" && value != "-1"
 			}
 		}
+		// A topic that is only compacted has a retention too, which does nothing.
+		info.Expires = info.Expires && strings.Contains(info.CleanupPolicy, "delete")
 		topics[resource.ResourceName] = info
 	}
 	return topics, nil

@@ -127,7 +127,8 @@ func (b *Build) place(e *complete.Event) query.Fate {
 	if b.Spec.Routed() {
 		shard = b.Spec.ShardOfKey(e.Key)
 	}
-	if b.unmeasured++; b.unmeasured == measureEvery {
+	b.unmeasured++
+	if b.unmeasured == measureEvery {
 		b.unmeasured = 0
 		b.fail(b.measure())
 	}

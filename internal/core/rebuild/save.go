@@ -79,7 +79,8 @@ func (b *Build) Save(at status.Place, log *state.Writer, topics stage.Topics, pa
 	if job.Shards > 1 && !job.Routed() {
 		c.InputPartitions = topics[job.InputTopics[0]].Partitions
 	}
-	if assigned := stage.Assigned(job, at, topics); readsInput(job, at) {
+	assigned := stage.Assigned(job, at, topics)
+	if readsInput(job, at) {
 		inputs = b.continueInputs(c, assigned)
 	} else {
 		inputs = skipParcels(assigned, topics, parcelEnds)

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/tidemark-stream/tidemark/internal/kafkatest"
@@ -268,4 +269,35 @@ func TestSeriesAreExactAfterRebuildAndReprocess(t *testing.T) {
 	j.runToTheEnd("end")
 	j.reprocess(reprocessArgs(50, 100, "--yes"), 0, "0 changed, 0 new, 0 removed", "nothing to write")
 	j.wantGrowthAndArea(c.expected(10_000))
+}
+
+func TestASecondRebuildStillKeepsTheOldSettingsOut(t *testing.T) {
+	j := newJob(t, 1, "WINDOW_SIZE=1h", "FILTER=v > 2")
+	j.sendEvents(event{key: "a", ms: 1000, v: 1})
+	j.runToTheEnd("caught_up")
+	old := j.env
+
+	j.env = j.with([]string{"FILTER=v < 7"})
+	j.rebuild(true, 0)
+	j.rebuild(true, 0, "The settings are the job's own")
+	replica := kafkatest.Launch(t, old)
+	j.await(func() error {
+		if strings.Contains(replica.Log(), "state restored") {
+			t.Fatal("a replica with the replaced filter has taken the job")
+		}
+		return mentions(replica.Log(), "has replaced the settings of this replica")
+	})
+}
+
+func TestRebuildRefusesOffsetsThatWereMovedByHand(t *testing.T) {
+	j := newJob(t, 1, "WINDOW_SIZE=1h")
+	j.send(0, 10)
+	j.runToTheEnd("caught_up")
+	j.send(0, 20, 30)
+	var moved kadm.Offsets
+	moved.AddOffset(j.input, 0, 3, -1)
+	must(t, kadm.NewClient(j.kafka.NewClient()).CommitAllOffsets(t.Context(), j.appID(), moved))
+
+	// Otherwise the last two events would be in the new state, and be read once more.
+	j.rebuild(true, 1, "move it back", "The job is as it was")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -99,10 +100,8 @@ func (c *command) readRest(ctx context.Context) (parcelEnds map[int32]int64, err
 	}
 	c.stored = held
 	read := held.Read()
-	for at := range read {
-		if !slices.ContainsFunc(c.input, func(r kafka.Range) bool { return partitionOf(r) == at }) {
-			return nil, errors.New("the input got more partitions while this command ran: run it again")
-		}
+	if err := c.checkReadUpTo(read); err != nil {
+		return nil, err
 	}
 	if err := c.readOn(ctx, func(at stage.Partition) int64 { return read[at].Offset }); err != nil {
 		return nil, err
@@ -114,6 +113,26 @@ func (c *command) readRest(ctx context.Context) (parcelEnds map[int32]int64, err
 		return nil, err
 	}
 	return parcelEnds, c.outbox.err
+}
+
+// checkReadUpTo proves that the build has each partition, and no record that the job will read again.
+func (c *command) checkReadUpTo(read map[stage.Partition]state.Input) error {
+	built := map[stage.Partition]int64{}
+	for _, r := range c.input {
+		at := partitionOf(r)
+		built[at] = r.To
+		// Catching up goes by the group's offsets, which anyone can change.
+		if stored := read[at].Offset; r.To > stored {
+			return fmt.Errorf("group %s has committed offset %d of %s partition %d, but the state is at %d. If the offset was moved by hand, move it back",
+				c.cfg.AppID, r.To, at.Topic, at.Partition, stored)
+		}
+	}
+	for at := range read {
+		if _, isBuilt := built[at]; !isBuilt {
+			return errors.New("the input got more partitions while this command ran: run it again")
+		}
+	}
+	return nil
 }
 
 // voidParcels looks through the parcels that no shard has read, and returns where their partitions end.

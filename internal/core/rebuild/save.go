@@ -65,6 +65,10 @@ func (b *Build) Save(at status.Place, log *state.Writer, topics stage.Topics, pa
 	c.Writer = state.RespectsHolds
 	c.Rebuilds = b.Stored.First().Rebuilds + 1
 	c.Replaced = b.Stored.Replaced(job)
+	if len(c.Replaced) == 0 {
+		// The command was run again, and the replicas that it sent to stand by may still be there.
+		c.Replaced = b.Stored.First().Replaced
+	}
 	c.Generator = noGenerator
 	c.WatermarkMs = watermark.None
 	c.SetColumns(job.Columns)

@@ -15,7 +15,6 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/output"
 	"github.com/tidemark-stream/tidemark/internal/core/query/dedup"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
-	"github.com/tidemark-stream/tidemark/internal/core/state"
 	"github.com/tidemark-stream/tidemark/watermark"
 	"github.com/tidemark-stream/tidemark/windows"
 )
@@ -282,16 +281,6 @@ func (q *Query) ClosesAtMs(ms int64) int64 {
 	return closesMs
 }
 
-// HasSessionSince reports whether a session that had begun by ms is still open. It may look at them all.
-func (q *Query) HasSessionSince(ms int64) bool {
-	for _, startMs := range q.levels[0].engine.Sessions() {
-		if startMs <= ms {
-			return true
-		}
-	}
-	return false
-}
-
 // OutputWatermarkMs returns a time that no on-time result to come precedes.
 func (q *Query) OutputWatermarkMs() int64 {
 	ms := watermark.End
@@ -337,50 +326,6 @@ func (q *Query) Upcoming(n int) []windows.Span {
 	return spans[:min(n, len(spans))]
 }
 
-// Size is how much a query holds.
-type Size struct {
-	// OpenWindows counts accumulators, and Bytes is about the memory of all that is held, and of what firing it will take.
-	OpenWindows, Bytes int64
-	// IDs counts those that DEDUP_BY remembers, and SilentKeys the keys that EMPTY_WINDOWS watches.
-	IDs, SilentKeys int64
-	// Series counts those that are remembered.
-	Series int64
-}
-
-// Size is cheap enough to call every few hundred events.
-func (q *Query) Size() (size Size) {
-	if q.ids != nil {
-		size.IDs, size.Bytes = q.ids.Size()
-	}
-	for _, l := range q.levels {
-		open, bytes := l.engine.Size()
-		size.OpenWindows += open
-		size.Bytes += bytes
-		size.Bytes += l.stepBytes()
-		if l.roster != nil {
-			size.SilentKeys = max(size.SilentKeys, int64(l.roster.live))
-		}
-	}
-	if q.ordering != nil {
-		var bytes int64
-		size.Series, bytes = q.ordering.Size()
-		size.Bytes += bytes
-		if _, filling := q.ordering.NextMs(); filling {
-			size.OpenWindows = max(size.OpenWindows, 1)
-		}
-	}
-	return size
-}
-
-// Fit says how much memory the query may hold. Caches are dropped, and built only within it.
-func (q *Query) Fit(roomBytes int64) {
-	share := (roomBytes - q.Size().Bytes) / int64(max(len(q.levels), 1))
-	for _, l := range q.levels {
-		_, bytes := l.engine.Size()
-		l.engine.Fit(bytes + share)
-	}
-}
-
 // Warnings returns, once, what there is to log.
 func (q *Query) Warnings() (warnings []string) {
 	warnings, q.warnings = q.warnings, nil
@@ -399,69 +344,5 @@ func (q *Query) noteFault(fault *field.Invalid) {
 		q.warnedOfFault = true
 		q.warnings = append(q.warnings, fmt.Sprintf("an expression over a result cannot be evaluated: %s. "+
 			"It gives null; further such results are counted, not logged", fault.Summary))
-	}
-}
-
-// UnsavedBytes estimates what the next Save writes, apart from what it refreshes.
-func (q *Query) UnsavedBytes() (bytes int64) {
-	if q.ids != nil {
-		bytes = q.ids.UnsavedBytes()
-	}
-	if q.ordering != nil {
-		bytes += q.ordering.UnsavedBytes()
-	}
-	for _, l := range q.levels {
-		bytes += l.engine.UnsavedBytes()
-		if l.roster != nil {
-			bytes += l.roster.unsavedBytes()
-		}
-	}
-	return bytes
-}
-
-// Sections lists the parts of the state. Their names are stored.
-func (q *Query) Sections() (sections []state.Section) {
-	for i, l := range q.levels {
-		suffix := ""
-		if i > 0 {
-			suffix = fmt.Sprint(" ", i+1)
-		}
-		sections = append(sections, state.Section{Name: state.Windows + suffix, Part: l.engine})
-		if l.roster != nil {
-			sections = append(sections, state.Section{Name: "roster" + suffix, Part: l.roster})
-		}
-	}
-	if q.ids != nil {
-		sections = append(sections, state.Section{Name: "ids", Definition: q.spec.Event.DedupBy.String(), Part: q.ids})
-	}
-	if q.ordering != nil {
-		sections = append(sections, state.Section{Name: "series", Definition: q.spec.Event.SeriesFields.String(), Part: q.ordering.Step})
-	}
-	return sections
-}
-
-// Resume readies a query that has followed a log up to a checkpoint for going on from there.
-func (q *Query) Resume(c *state.Checkpoint) {
-	if q.ordering != nil {
-		q.ordering.Resume(c.NewestMs != nil || c.Format == 1)
-	}
-	q.warnOfNewAggregates(c)
-}
-
-// warnOfNewAggregates says which aggregates are null in the open windows, and where that decides whether there is a result.
-func (q *Query) warnOfNewAggregates(c *state.Checkpoint) {
-	if q.Size().OpenWindows == 0 {
-		return
-	}
-	for i, definition := range q.spec.Columns[:len(q.spec.Event.Values)] {
-		switch {
-		case !c.IsNew(i):
-		case slices.Contains(q.spec.Query.Deciding, i):
-			q.warnings = append(q.warnings, fmt.Sprintf("%[1]sHAVING or %[1]sTOP depends on %s, which is new and so null in the windows "+
-				"that are already open; their results may be left out on that account. `tidemark rebuild` fills it in", spec.Prefix, definition))
-		default:
-			q.warnings = append(q.warnings, fmt.Sprintf("the aggregate %s is new, and so null in the windows that are already open. "+
-				"`tidemark rebuild` fills it in", definition))
-		}
 	}
 }

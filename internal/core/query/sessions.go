@@ -10,3 +10,13 @@ func (q *Query) FirstSessionMs() int64 {
 	}
 	return firstMs
 }
+
+// HasSessionSince reports whether a session that had begun by ms is still open. It may look at them all.
+func (q *Query) HasSessionSince(ms int64) bool {
+	for _, startMs := range q.levels[0].engine.Sessions() {
+		if startMs <= ms {
+			return true
+		}
+	}
+	return false
+}

@@ -6,6 +6,8 @@ metadata:
   name: shop
 spec:
   replicas: 2
+  # A new sidecar needs time to get its copy before the next pod goes. Raise this for a large state.
+  minReadySeconds: 10
   selector:
     matchLabels:
       app.kubernetes.io/name: shop

@@ -26,6 +26,22 @@ func (t *Tracker) Paused(i int, holdersOnly bool) bool {
 	return in.paused
 }
 
+// PauseMs returns an event time up to which the events of an input that is not paused cannot pause it.
+func (t *Tracker) PauseMs(i int, holdersOnly bool) int64 {
+	slowest := t.pace.leastBut(i)
+	outlook, _ := t.Outlook(i)
+	switch {
+	case slowest == End || outlook.lagMs == End:
+		return End
+	case holdersOnly:
+		return slowest + outlook.lagMs
+	case t.config.MaxDriftMs == 0:
+		return End
+	default:
+		return slowest + t.config.MaxDriftMs + t.config.BoundMs
+	}
+}
+
 // Holder returns the input that holds the watermark, or -1 without inputs.
 // When all are idle, that is the leader, whose next event would move it first.
 func (t *Tracker) Holder() int {

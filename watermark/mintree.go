@@ -25,3 +25,12 @@ func (t minTree) set(leaf int, value int64) {
 		value = min(value, t[node^1])
 	}
 }
+
+// leastBut returns the least value of all leaves but one.
+func (t minTree) leastBut(leaf int) int64 {
+	least := End
+	for node := t.leaves() + leaf; node > 1; node /= 2 {
+		least = min(least, t[node^1])
+	}
+	return least
+}

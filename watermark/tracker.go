@@ -115,10 +115,7 @@ func (t *Tracker) Observe(i int, e Event, limitMs int64) {
 	in := &t.inputs[i]
 	in.gaveAnEvent = true
 	if max(e.TimeMs, e.MarkMs) >= t.merged {
-		if in.idle {
-			t.wake(i)
-		}
-		in.quietMs, in.stirredIn = 0, t.round
+		t.stir(i)
 	}
 	in.claimed.TimeMs = max(in.claimed.TimeMs, e.TimeMs)
 	if e.MarkMs > limitMs+1 && e.MarkMs > in.claimed.MarkMs {
@@ -134,6 +131,15 @@ func (t *Tracker) Observe(i int, e Event, limitMs int64) {
 		in.lastMs = e.MarkMs + t.config.BoundMs
 	}
 	t.generate(i, e)
+}
+
+// stir notes an event that is not behind the watermark, which ends an input's quiet time.
+func (t *Tracker) stir(i int) {
+	in := &t.inputs[i]
+	if in.idle {
+		t.wake(i)
+	}
+	in.quietMs, in.stirredIn = 0, t.round
 }
 
 // limited holds an event to limitMs. A mark may be a millisecond later, as it

@@ -3,6 +3,7 @@ package windows
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -29,45 +30,39 @@ func BenchmarkEvent(b *testing.B) {
 		return Config{Kind: Tumbling, Size: Length{N: ms}, Aggregates: append([]aggregate.Spec{{Kind: aggregate.Min}, {Kind: aggregate.Max}}, more...)}
 	}
 	for _, c := range []struct {
-		name     string
-		config   Config
-		keys     int
-		prefetch bool
+		name   string
+		config Config
+		keys   int
 	}{
-		{"tumbling", tumbling(10_000), 10_000, true},
-		{"tumbling without prefetch", tumbling(10_000), 10_000, false},
-		{"million keys", tumbling(50_000), 1_000_000, true},
-		{"million keys without prefetch", tumbling(50_000), 1_000_000, false},
-		{"p99", tumbling(10_000, aggregate.Spec{Kind: aggregate.Quantile, Quantile: 0.99}), 10_000, true},
-		{"distinct", tumbling(10_000, aggregate.Spec{Kind: aggregate.Distinct}), 10_000, true},
-		{"sliding by 5", Config{Kind: Sliding, Size: Length{N: 10_000}, Slide: Length{N: 2000}}, 100_000, true},
-		{"sliding by 60", Config{Kind: Sliding, Size: Length{N: 60_000}, Slide: Length{N: 1000}}, 10_000, true},
-		{"cumulative", Config{Kind: Cumulative, Size: Length{N: 60_000}, Slide: Length{N: 1000}}, 10_000, true},
-		{"short sessions", Config{Kind: Session, GapMs: 300}, 10_000, true},
-		{"long sessions", Config{Kind: Session, GapMs: 10_000}, 200_000, true},
+		{"tumbling", tumbling(10_000), 10_000},
+		{"million keys", tumbling(50_000), 1_000_000},
+		{"p99", tumbling(10_000, aggregate.Spec{Kind: aggregate.Quantile, Quantile: 0.99}), 10_000},
+		{"distinct", tumbling(10_000, aggregate.Spec{Kind: aggregate.Distinct}), 10_000},
+		{"sliding by 5", Config{Kind: Sliding, Size: Length{N: 10_000}, Slide: Length{N: 2000}}, 100_000},
+		{"sliding by 60", Config{Kind: Sliding, Size: Length{N: 60_000}, Slide: Length{N: 1000}}, 10_000},
+		{"cumulative", Config{Kind: Cumulative, Size: Length{N: 60_000}, Slide: Length{N: 1000}}, 10_000},
+		{"short sessions", Config{Kind: Session, GapMs: 300}, 10_000},
+		{"long sessions", Config{Kind: Session, GapMs: 10_000}, 200_000},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			r := newRig(b, c.config)
 			random := rand.New(rand.NewPCG(1, 0))
 			var run [100]Event
-			event := func(i int) ([]byte, int64) { return run[i].Key, run[i].Stamp.TimeMs }
+			var placements [len(run)]Placement
+			for i := range run {
+				run[i].Values = slices.Clone(r.values)
+			}
 			b.ReportAllocs()
 			for ms := range int64(b.N / len(run)) {
 				for i := range run {
 					run[i].Key = strconv.AppendInt(append(run[i].Key[:0], "user-"...), int64(random.IntN(c.keys)), 10)
 					run[i].Stamp.TimeMs = ms - random.Int64N(2000)
-					run[i].Values = r.values
-				}
-				if c.prefetch {
-					r.Prefetch(len(run), event)
-				}
-				for i := range run {
 					value := aggregate.Decimal(random.Int64N(50_000), 2)
-					for column := range r.values {
-						r.values[column] = value
+					for column := range run[i].Values {
+						run[i].Values[column] = value
 					}
-					r.Add(&run[i], drop)
 				}
+				r.AddAll(run[:], placements[:], drop)
 				r.Advance(ms-3000, drop)
 				if ms%5000 == 0 {
 					r.Save(discardLog{})

@@ -20,8 +20,12 @@ type Engine interface {
 	// UnsavedBytes estimates what the next Save writes, apart from what the log
 	// asks to have refreshed. Like Size, it costs in proportion to what changed.
 	UnsavedBytes() int64
-	// Prefetch brings what the next n events will change into the processor's
-	// cache. It pays for runs of 32 to 128, and does nothing while tables are small.
+	// AddAll is Add for each of some events in turn, and fills in their placements.
+	// It is faster, since it seeks many keys before it waits for the memory of any.
+	AddAll(events []Event, placements []Placement, emit Emit)
+	// Prefetch does nothing.
+	//
+	// Deprecated: AddAll does what this was for.
 	Prefetch(n int, event func(i int) (key []byte, timeMs int64))
 	// Owing reports whether late results were paused, as Config.PauseLate allows.
 	// They are saved with the state. Advance goes on with them, whatever its
@@ -68,9 +72,5 @@ type Engine interface {
 	sealed()
 }
 
-const (
-	// prefetchRun is how many events wait for memory together.
-	prefetchRun = 64
-	// prefetchBytes is about where tables outgrow a core's own caches.
-	prefetchBytes = 128 << 10
-)
+// prefetchRun is how many keys wait for memory together.
+const prefetchRun = 64

@@ -2,6 +2,7 @@ package windows
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -66,25 +67,33 @@ func TestClosesAtIsWhenAnEventBecomesLate(t *testing.T) {
 	}
 }
 
-func TestPrefetchChangesNothing(t *testing.T) {
+func TestAddAllIsAddForEachEvent(t *testing.T) {
 	sketches := []aggregate.Spec{{Kind: aggregate.Distinct}, {Kind: aggregate.Quantile}}
-	for _, kind := range []Kind{Sliding, Session} {
-		var results [2][]modelResult
-		for with := range results {
-			r := newRig(t, Config{Kind: kind, Size: Length{N: 2}, Slide: Length{N: 1}, GapMs: 5, Aggregates: sketches})
-			event := func(i int) ([]byte, int64) { return fmt.Appendf(nil, "%0*d", i%2*20, i%7000), int64(i % 7000 / 6000) }
-			for i := range 9000 {
-				if i%100 == 0 && with == 1 {
-					r.Prefetch(100, func(n int) ([]byte, int64) { return event(i + n) })
+	for _, kind := range kinds {
+		config := Config{Kind: kind, Size: Length{N: 20}, Slide: Length{N: 10}, GapMs: 5, LatenessMs: 10, Aggregates: sketches}
+		singly, together := newRig(t, config), newRig(t, config)
+		random := rand.New(rand.NewPCG(1, 0))
+		for nowMs := range int64(100) {
+			events := make([]Event, random.IntN(300))
+			var want []Placement
+			for i := range events {
+				events[i] = Event{
+					Key:    fmt.Appendf(nil, "%0*d", i%2*20, random.IntN(200)),
+					Stamp:  aggregate.Stamp{TimeMs: nowMs - random.Int64N(50)},
+					Values: slices.Repeat([]aggregate.Value{aggregate.Decimal(random.Int64N(9), 0)}, len(singly.values)),
 				}
-				key, ms := event(i)
-				r.add(string(key), ms, int64(i), 0)
+				want = append(want, singly.Add(&events[i], singly.emit))
 			}
-			r.Advance(100, r.emit)
-			results[with] = r.results
+			got := make([]Placement, len(events))
+			together.AddAll(events, got, together.emit)
+			if !slices.Equal(got, want) {
+				t.Fatalf("%s: the placements are %v, not %v", kind, got, want)
+			}
+			singly.Advance(nowMs-10, singly.emit)
+			together.Advance(nowMs-10, together.emit)
 		}
-		if len(results[0]) < 7000 || !slices.Equal(results[0], results[1]) {
-			t.Errorf("%s: %d results without, and %d others with", kind, len(results[0]), len(results[1]))
+		if len(singly.results) < 1000 || !slices.Equal(together.results, singly.results) {
+			t.Errorf("%s: %d results one by one, and %d others together", kind, len(singly.results), len(together.results))
 		}
 	}
 }

@@ -47,13 +47,33 @@ func newSessions(c Config) *sessions {
 	}
 }
 
-func (o *sessions) Add(e *Event, emit Emit) Placement {
+func (o *sessions) Add(e *Event, emit Emit) Placement { return o.place(e, hashKey(e.Key), emit) }
+
+func (o *sessions) AddAll(events []Event, placements []Placement, emit Emit) {
+	var refs [prefetchRun]keyset.Ref
+	var hashes [prefetchRun]uint32
+	for len(events) > 0 {
+		n := min(len(events), prefetchRun)
+		for i := range n {
+			refs[i], hashes[i] = keyset.Hash(events[i].Key)
+		}
+		scratch := hashes
+		ids := o.roots.Prefetch(scratch[:n])
+		o.all.Prefetch(ids)
+		o.rows.Prefetch(ids)
+		for i := range n {
+			placements[i] = o.place(&events[i], hashed{events[i].Key, refs[i], hashes[i]}, emit)
+		}
+		events, placements = events[n:], placements[n:]
+	}
+}
+
+func (o *sessions) place(e *Event, k hashed, emit Emit) Placement {
 	ms := e.Stamp.TimeMs
 	if o.isLateForItsPartition(e) {
 		return Late
 	}
 	span, reach := o.spanOf(ms)
-	k := hashKey(e.Key)
 	root := o.root(&k)
 	id, after := root, uint32(noSession)
 	// Mostly the root is the key's last session, and the event does not precede it.
@@ -310,19 +330,7 @@ func (o *sessions) Size() (open, bytes int64) {
 	return o.open, bytes
 }
 
-func (o *sessions) Prefetch(n int, event func(i int) (key []byte, timeMs int64)) {
-	for first := 0; first < n && o.bytes() > prefetchBytes; first += prefetchRun {
-		var hashes [prefetchRun]uint32
-		run := hashes[:min(n-first, prefetchRun)]
-		for i := range run {
-			key, _ := event(first + i)
-			_, run[i] = keyset.Hash(key)
-		}
-		ids := o.roots.Prefetch(run)
-		o.all.Prefetch(ids)
-		o.rows.Prefetch(ids)
-	}
-}
+func (o *sessions) Prefetch(int, func(int) ([]byte, int64)) {}
 
 // An event changes one session, so no result is ever owed.
 func (o *sessions) Owing() bool { return false }

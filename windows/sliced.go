@@ -3,9 +3,7 @@ package windows
 import (
 	"iter"
 	"math"
-	"slices"
 
-	"github.com/tidemark-stream/tidemark/internal/keyset"
 	"github.com/tidemark-stream/tidemark/watermark"
 	"github.com/tidemark-stream/tidemark/windows/aggregate"
 )
@@ -56,77 +54,6 @@ func newSliced(c Config, shape geometry) *sliced {
 		Progress: noProgress, tree: tree{newGroup()}, dueMs: watermark.End,
 		revisions: newRevisions(c, shape), forecast: newForecast(layout),
 		limitBytes: math.MaxInt64, cachedMs: watermark.None, merger: merger{leastBytes: leastMergeBytes},
-	}
-}
-
-func (o *sliced) Add(e *Event, emit Emit) Placement {
-	if o.late.owed {
-		o.fireKey(&o.late, unpaused(emit))
-	}
-	closedMs := o.closedFor(e)
-	var s *node
-	placement := Placed
-	if r := o.recentAt(e.Stamp.TimeMs); r >= 0 && o.recent[r].slice.firstMs > closedMs {
-		s = o.recent[r].slice
-	} else if s, placement = o.sliceFor(e.Stamp.TimeMs, closedMs); placement == Late {
-		return Late
-	}
-	ref, hash := keyset.Hash(e.Key)
-	id, known := s.keys.Find(e.Key, ref, hash)
-	if !known {
-		id = s.add(&hashed{e.Key, ref, hash})
-	}
-	if s.firstMs <= o.FiredMs {
-		o.countInUnions(s, e)
-	}
-	s.rows.Add(aggregate.Row(id), e.Stamp, e.Values)
-	s.ledger.Touch(id)
-	s.parent.changed()
-	if s.firstMs <= o.cachedMs {
-		o.merger.forget()
-		o.addToCaches(cell{s, id}, e)
-	}
-	if s.firstMs <= o.FiredMs {
-		o.fireAgain(s, e.Key, !known, emit)
-	}
-	return placement
-}
-
-// closedFor returns the end up to which windows are closed to an event.
-func (o *sliced) closedFor(e *Event) int64 {
-	if o.config.PerPartition {
-		return max(o.ClosedMs, e.OwnWatermarkMs-o.config.LatenessMs)
-	}
-	return o.ClosedMs
-}
-
-// recentAt returns the place in recent of the slice for a time, or -1.
-func (o *sliced) recentAt(ms int64) int {
-	for i := range o.recent {
-		if r := &o.recent[i]; r.times.StartMs <= ms && ms < r.times.EndMs {
-			return i
-		}
-	}
-	return -1
-}
-
-// sliceFor finds or makes the slice of an event to which windows up to closedMs are closed.
-func (o *sliced) sliceFor(ms, closedMs int64) (*node, Placement) {
-	starts, lastMs := o.shape.starts(ms)
-	ends := o.shape.ends(ms)
-	switch {
-	case lastMs <= closedMs:
-		return nil, Late
-	case ends.EndMs > closedMs:
-		s := o.slice(windows{ends.EndMs, lastMs})
-		o.recent[o.nextRecent] = recentSlice{Span{max(starts.StartMs, ends.StartMs), min(starts.EndMs, ends.EndMs)}, s}
-		o.nextRecent = (o.nextRecent + 1) % len(o.recent)
-		return s, Placed
-	case closedMs == o.ClosedMs:
-		// The windows that it missed are closed to all, so it can share the usual slice.
-		return o.slice(windows{ends.EndMs, lastMs}), PartlyLate
-	default:
-		return o.slice(windows{o.shape.ends(closedMs).EndMs, lastMs}), PartlyLate
 	}
 }
 
@@ -226,29 +153,7 @@ func (o *sliced) Fit(bytes int64) {
 	}
 }
 
-func (o *sliced) Prefetch(n int, event func(i int) (key []byte, timeMs int64)) {
-	var large [len(o.recent)]bool
-	for i, r := range o.recent {
-		large[i] = r.slice != nil && r.slice.cellBytes() > prefetchBytes
-	}
-	for first := 0; first < n && slices.Contains(large[:], true); first += prefetchRun {
-		var hashes [len(large)][prefetchRun]uint32
-		var counts [len(large)]int
-		for i := first; i < min(n, first+prefetchRun); i++ {
-			key, ms := event(i)
-			if r := o.recentAt(ms); r >= 0 {
-				_, hashes[r][counts[r]] = keyset.Hash(key)
-				counts[r]++
-			}
-		}
-		for r, count := range counts {
-			s := o.recent[r].slice
-			if count > 0 {
-				s.ledger.Prefetch(s.prefetch(hashes[r][:count]))
-			}
-		}
-	}
-}
+func (o *sliced) Prefetch(int, func(int) ([]byte, int64)) {}
 
 func (o *sliced) Sessions() iter.Seq2[[]byte, int64] { return func(func([]byte, int64) bool) {} }
 

@@ -64,7 +64,7 @@ func New(job *spec.Spec, o Options) (*Driver, error) {
 		return nil, err
 	}
 	if o.Place != nil {
-		p.Place = o.Place
+		p.PlaceWith(o.Place)
 	}
 	d.Pipeline = p
 	return d, nil
@@ -117,7 +117,7 @@ func (d *Driver) TakeDecoded(input int, b *event.Batch) error {
 		d.options.HoldWatermark = false
 		d.AddInput("", -1) // A partition that gives nothing holds the watermark.
 	}
-	_, err := d.Pipeline.Take(input, b, func(int) bool { return true })
+	_, err := d.TakeAll(input, b)
 	d.fire()
 	return err
 }

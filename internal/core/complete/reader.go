@@ -54,7 +54,7 @@ func NewReader(o Options, extents []Extent) (*Reader, error) {
 
 // Read gives place each of some records that has an event with a time.
 func (r *Reader) Read(input int, records []event.Record, place func(*pipeline.Arrival)) error {
-	r.Place = place
+	r.PlaceWith(place)
 	return r.options.Await(func() error {
 		for len(records) > 0 {
 			r.Decoder().DecodeBatch(records, r.options.NowMs, &r.batch)

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"cmp"
 	"slices"
 	"unsafe"
 
@@ -33,6 +34,24 @@ type Batch struct {
 	values []aggregate.Value
 	// earlierBytes counts the texts and values in arrays that were filled before these two, and the digits of long numbers.
 	earlierBytes int
+}
+
+// EventsFrom returns the events of the records from one on.
+func (b *Batch) EventsFrom(record int) []Event {
+	if len(b.Events) == len(b.Records) {
+		return b.Events[record:]
+	}
+	first, _ := slices.BinarySearchFunc(b.Events, int32(record), func(e Event, record int32) int { return cmp.Compare(e.Record, record) })
+	return b.Events[first:]
+}
+
+// OfFirstRecord returns those of some events that the first one's record gave.
+func OfFirstRecord(events []Event) []Event {
+	n := 1
+	for n < len(events) && events[n].Record == events[0].Record {
+		n++
+	}
+	return events[:n]
 }
 
 // renewValues begins another array, with room for at least n values. The old one is not copied, since events keep it.

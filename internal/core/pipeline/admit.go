@@ -11,53 +11,42 @@ import (
 	"github.com/tidemark-stream/tidemark/watermark"
 )
 
-// admit gives each event of a record its fate. All are placed before any moves the watermarks.
-func (s *Source) admit(input int, r *event.Record, events []event.Event, nowMs int64) {
-	a := &s.arrival
-	a.Record = r
-	a.Events = events
-	a.from = s.inputs[input] // A literal would be built and then copied, which stalls.
-	a.OwnMs = s.tracker.Own(input)
-	a.LimitMs = watermark.End
-	byClock := s.spec.Event.TimeField == event.Clock
-	if !byClock && s.spec.Watermark.MaxFuture != spec.Off {
-		a.LimitMs = nowMs
-		if r.TimestampMs > 0 {
-			a.LimitMs = min(nowMs, r.TimestampMs)
-		}
+// admit gives each event of a run its fate. All are placed before any moves the watermarks.
+func (s *Source) admit(input int, r *run) {
+	s.screen(input, r)
+	s.watch.SeeAll(input, r.records, r.events)
+	s.target.place(r)
+	s.observe(input, r)
+}
+
+// limitMs returns the time up to which a record's events count for the watermark.
+func (s *Source) limitMs(r *event.Record, nowMs int64) int64 {
+	switch {
+	case !s.distrustsClocks:
+		return watermark.End
+	case r.TimestampMs > 0:
+		return min(nowMs, r.TimestampMs)
+	default:
+		return nowMs
 	}
-	timed := false
-	for i := range events {
-		e := &events[i]
-		if e.Kind <= event.Marker && (e.TimeMs > a.LimitMs || e.MarkMs > a.LimitMs+1) {
-			s.judgeFastClock(r, e, a.LimitMs, nowMs)
+}
+
+// screen judges the times of a run's events.
+func (s *Source) screen(input int, r *run) {
+	byClock := s.spec.Event.TimeField == event.Clock
+	for i := range r.events {
+		e := &r.events[i]
+		record := &r.records[e.Record]
+		limitMs := s.limitMs(record, r.readAtMs)
+		if (e.TimeMs > limitMs || e.MarkMs > limitMs+1) && e.Kind <= event.Marker {
+			s.judgeFastClock(record, e, limitMs, r.readAtMs)
 		}
 		if byClock && e.TimeMs != watermark.None {
 			e.TimeMs = s.steadied(input, e.TimeMs)
 		}
-		timed = timed || e.Kind <= event.Filtered
-		s.watch.See(input, r, e)
 		if e.Hints&event.LookupMiss != 0 {
 			s.counts.LookupMisses++
 		}
-	}
-	if timed {
-		s.Place(a)
-	}
-
-	invalid := false
-	for i := range events {
-		e := &events[i]
-		if e.Kind != event.Data {
-			s.countUnplaced(a.from, e)
-		}
-		invalid = invalid || e.Kind == event.Bad
-		if e.Kind <= event.Marker {
-			s.observe(input, e, a.LimitMs)
-		}
-	}
-	if invalid {
-		s.divertInvalid(r, events)
 	}
 }
 
@@ -69,15 +58,48 @@ func (s *Source) steadied(input int, ms int64) int64 {
 	return max(ms, s.tracker.Newest(input))
 }
 
-func (s *Source) observe(input int, e *event.Event, limitMs int64) {
-	if e.TimeMs != watermark.None {
-		behindMs := max(s.tracker.Newest(input)-e.TimeMs, 0)
-		disorder := &s.counts.Disorder
-		disorder.Buckets[min(bits.Len64(uint64(behindMs)), len(disorder.Buckets)-1)]++
-		disorder.SumMs += behindMs
-		s.newestMs = max(s.newestMs, e.TimeMs)
+// observe moves the watermarks, and accounts for the events that the target has not placed.
+func (s *Source) observe(input int, r *run) {
+	newestMs := s.tracker.Newest(input)
+	disorder := &s.counts.Disorder
+	// timesMs has the times that the tracker is yet to hear of, and claimedMs the greatest before any limit.
+	timesMs := s.timesMs[:0]
+	claimedMs := watermark.None
+	hasInvalid := false
+	for i := range r.events {
+		e := &r.events[i]
+		if e.Kind != event.Data {
+			s.countUnplaced(r.from, e)
+			hasInvalid = hasInvalid || e.Kind == event.Bad
+		}
+		if e.Kind > event.Marker {
+			continue
+		}
+		limitMs := s.limitMs(&r.records[e.Record], r.readAtMs)
+		if e.TimeMs != watermark.None {
+			behindMs := max(newestMs-e.TimeMs, 0)
+			disorder.Buckets[min(bits.Len64(uint64(behindMs)), len(disorder.Buckets)-1)]++
+			disorder.SumMs += behindMs
+			newestMs = max(newestMs, min(e.TimeMs, limitMs))
+			claimedMs = max(claimedMs, e.TimeMs)
+		}
+		hasMark := e.MarkMs != watermark.None || e.Kind == event.Marker
+		if !hasMark {
+			timesMs = append(timesMs, min(e.TimeMs, limitMs))
+		}
+		if hasMark || len(timesMs) == cap(timesMs) {
+			s.tracker.ObserveAll(input, timesMs, claimedMs)
+			timesMs = timesMs[:0]
+		}
+		if hasMark {
+			s.tracker.Observe(input, watermark.Event{TimeMs: e.TimeMs, MarkMs: e.MarkMs, Writer: e.Writer, Writers: e.Writers}, limitMs)
+		}
 	}
-	s.tracker.Observe(input, watermark.Event{TimeMs: e.TimeMs, MarkMs: e.MarkMs, Writer: e.Writer, Writers: e.Writers}, limitMs)
+	s.tracker.ObserveAll(input, timesMs, claimedMs)
+	s.SawTime(claimedMs)
+	if hasInvalid {
+		s.divertInvalid(r)
+	}
 }
 
 const yearMs = 365 * 24 * 60 * 60 * 1000
@@ -123,5 +145,6 @@ func (s *Source) judgeFastClock(r *event.Record, e *event.Event, limitMs, nowMs 
 
 // Reject diverts a record of an input that is invalid before any decoder sees it.
 func (s *Source) Reject(input int, r *event.Record, why *event.Invalid) {
-	s.admit(input, r, []event.Event{{Kind: event.Bad, Item: -1, Invalid: why}}, 0)
+	bad := event.Event{Kind: event.Bad, Item: -1, Invalid: why}
+	s.admit(input, &run{records: []event.Record{*r}, events: []event.Event{bad}, from: s.inputs[input]})
 }

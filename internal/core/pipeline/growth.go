@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"slices"
-	"sort"
 
 	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/internal/wire"
@@ -15,10 +14,7 @@ func (p *Pipeline) WouldGrow(input int, b *event.Batch, record int) bool {
 	if p.parcels != nil {
 		return p.parcels.anyArrival(b.Records[record].Value, p.arrivalWouldGrow)
 	}
-	endOf := func(record int) int {
-		return sort.Search(len(b.Events), func(i int) bool { return int(b.Events[i].Record-b.Events[0].Record) > record })
-	}
-	events := b.Events[endOf(record-1):endOf(record)]
+	events := event.OfFirstRecord(b.EventsFrom(record))
 	if p.spec.Event.TimeField == event.Clock {
 		events = slices.Clone(events)
 		for i := range events {
@@ -48,6 +44,6 @@ func (u *unpacker) anyArrival(value []byte, holds func(*Arrival) bool) (found bo
 	}
 	const watermarkBytes = 8
 	parcel.Take(watermarkBytes)
-	_, err := u.unpack(parcel, func(a *Arrival) { found = found || holds(a) })
+	_, err := u.unpack(parcel, visitor{u.Source, func(a *Arrival) { found = found || holds(a) }})
 	return found || err != nil
 }

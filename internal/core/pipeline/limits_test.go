@@ -144,7 +144,7 @@ func playAtTheLimits(t *testing.T, r *rand.Rand) {
 		records := []event.Record{{Offset: offset, Value: drawRecord(r, originMs+offset, upTo)}}
 		whileInHand := func() int { return cap(records[0].Value) + mostRecordBytes }
 		g.step("decoding", whileInHand, func() { p.Decoder().DecodeBatch(records, 2*originMs, &batch) })
-		g.step("taking", whileInHand, func() { _, err = p.Source.Take(0, &batch, func(int) bool { return true }) })
+		g.step("taking", whileInHand, func() { _, err = p.TakeAll(0, &batch) })
 		if err != nil {
 			t.Fatal(err)
 		}

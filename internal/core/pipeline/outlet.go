@@ -87,8 +87,17 @@ func (o *outlet) countUnplaced(from *origin, e *event.Event) {
 	}
 }
 
-// divertInvalid writes a record once, with the reason of its first invalid event.
-func (o *outlet) divertInvalid(r *event.Record, events []event.Event) {
+// divertInvalid writes each record of a run that has an invalid event.
+func (o *outlet) divertInvalid(r *run) {
+	for rest := r.events; len(rest) > 0; {
+		events := event.OfFirstRecord(rest)
+		o.divertIfInvalid(&r.records[events[0].Record], events)
+		rest = rest[len(events):]
+	}
+}
+
+// divertIfInvalid writes a record once, with the reason of its first invalid event.
+func (o *outlet) divertIfInvalid(r *event.Record, events []event.Event) {
 	var why *event.Invalid
 	var items []byte
 	for i := range events {
@@ -98,6 +107,9 @@ func (o *outlet) divertInvalid(r *event.Record, events []event.Event) {
 				why = e.Invalid
 			}
 		}
+	}
+	if why == nil {
+		return
 	}
 	if o.warnings.first(why.Reason) {
 		where := ""

@@ -1,8 +1,6 @@
 package pipeline
 
 import (
-	"slices"
-
 	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/internal/wire"
 )
@@ -10,13 +8,13 @@ import (
 // placeRecords places a parcel of format 1, which holds input records whole.
 // All are decoded first, since any of them may have to wait for its schema.
 func (u *unpacker) placeRecords(parcel wire.Reader) error {
-	var arrivals []Arrival
+	var runs []run
 	for parcel.More() {
-		if !u.readOrigin(parcel.Varint(), parcel.Varint()) {
+		from := u.originOf(parcel.Varint(), parcel.Varint())
+		if from == nil {
 			return ErrParcel
 		}
-		r := u.record
-		r.Offset, r.Headers = parcel.Varint(), nil
+		r := event.Record{Topic: from.Topic, Partition: from.Partition, Offset: parcel.Varint()}
 		timeMs := parcel.Varint()
 		r.TimestampMs = timeMs + parcel.Varint()
 		ownMs := timeMs - parcel.Varint()
@@ -31,17 +29,15 @@ func (u *unpacker) placeRecords(parcel wire.Reader) error {
 		if b.Blocked != nil {
 			return b.Blocked
 		}
-		arrivals = append(arrivals, Arrival{Record: &b.Records[0], Events: b.Events, OwnMs: ownMs, from: u.arrival.from})
+		runs = append(runs, run{records: b.Records, events: b.Events, from: from, ownMs: ownMs})
 	}
-	for _, a := range arrivals {
-		u.Place(&a)
+	for _, r := range runs {
+		u.target.place(&r)
 		// Settings may have changed while the parcel waited.
-		for i := range a.Events {
-			u.countUnplaced(a.from, &a.Events[i])
+		for i := range r.events {
+			u.countUnplaced(r.from, &r.events[i])
 		}
-		if slices.ContainsFunc(a.Events, func(e event.Event) bool { return e.Kind == event.Bad }) {
-			u.divertInvalid(a.Record, a.Events)
-		}
+		u.divertInvalid(&r)
 	}
 	return nil
 }

@@ -35,8 +35,7 @@ type Options struct {
 
 // A target is where admitted events go.
 type target interface {
-	// place may turn events Bad, and then has taken none of them.
-	place(*Arrival)
+	placing
 	// Flush puts into the outbox what is held back to the end of a transaction:
 	// unfilled parcels, or the output watermark.
 	Flush()
@@ -55,9 +54,6 @@ type Pipeline struct {
 
 	// advancedMs is the watermark up to which all windows have fired.
 	advancedMs int64
-	// expectedAt reads expected. It is made once, so that a batch allocates nothing.
-	expected   []event.Event
-	expectedAt func(i int) (key, id []byte, timeMs int64)
 }
 
 // New returns a pipeline that takes input records to results.
@@ -90,29 +86,8 @@ func withWindows(o Options, newSource func(Options) (*Source, error)) (*Pipeline
 }
 
 func join(source *Source, target target, q *query.Query) *Pipeline {
-	p := &Pipeline{Source: source, target: target, Query: q, advancedMs: watermark.None}
-	p.expectedAt = func(i int) (key, id []byte, timeMs int64) {
-		return p.expected[i].Key, p.expected[i].ID, p.expected[i].TimeMs
-	}
-	source.Place = target.place
-	source.expect = p.expect
-	return p
-}
-
-func (p *Pipeline) expect(events []event.Event) {
-	p.expected = events
-	p.Query.Prefetch(len(events), p.expectedAt)
-}
-
-// Take takes the records of a batch in order, and fires what each of them closes.
-// After each it asks goOn, with a measure of the work that it was. It also stops
-// at a full outbox, and at a firing that pauses. An error is why the next record cannot be taken yet.
-func (p *Pipeline) Take(input int, b *event.Batch, goOn func(weight int) bool) (records int, err error) {
-	p.expect(b.Events)
-	return p.Source.Take(input, b, func(weight int) bool {
-		fired := p.Advance()
-		return goOn(weight) && fired && !p.Outbox.Full()
-	})
+	source.target = target
+	return &Pipeline{Source: source, target: target, Query: q, advancedMs: watermark.None}
 }
 
 // Advance fires and closes windows up to the watermark. If it returns false, the

@@ -50,10 +50,14 @@ func (f *feeder) next(t testing.TB) {
 		f.records[i] = event.Record{Value: value, TimestampMs: nowMs, Offset: f.count*100 + int64(i)}
 	}
 	f.Decoder().DecodeBatch(f.records[:], nowMs, &f.batch)
-	if _, err := f.Take(int(f.count%12), &f.batch, func(int) bool { return true }); err != nil {
-		t.Fatal(err)
+	for from := 0; from < len(f.records); {
+		taken, err := f.TakeRun(int(f.count%12), &f.batch, from, pipeline.NoLimit)
+		if err != nil {
+			t.Fatal(err)
+		}
+		from += taken.Records
+		f.FireAll(func(pipeline.Output) {})
 	}
-	f.FireAll(func(pipeline.Output) {})
 	f.count++
 }
 

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/internal/core/output"
@@ -16,7 +17,10 @@ type placer struct {
 	*query.Query
 	*outlet
 	tracker *watermark.Tracker
-	event   windows.Event
+	columns query.Run
+	// firstLate and lateItems are those of a record that is yet to be diverted.
+	firstLate *event.Event
+	lateItems []byte
 	// publishedMs is the output watermark that was last written.
 	publishedMs int64
 }
@@ -25,7 +29,7 @@ type placer struct {
 const maxDivertedBytes = 4 << 20
 
 func newPlacer(s *Source, q *query.Query) *placer {
-	p := &placer{Query: q, outlet: &s.outlet, tracker: s.tracker, publishedMs: watermark.None}
+	p := &placer{Query: q, outlet: &s.outlet, tracker: s.tracker, columns: query.NewRun(placeEvents), publishedMs: watermark.None}
 	q.Attach(p)
 	if limit := s.options.MaxResultBytes; limit > 0 {
 		q.LimitResults(max(limit, maxDivertedBytes))
@@ -33,52 +37,108 @@ func newPlacer(s *Source, q *query.Query) *placer {
 	return p
 }
 
-func (p *placer) place(a *Arrival) {
+// placeEvents is how many events are placed at a time, so that they stay in the cache.
+const placeEvents = 256
+
+func (p *placer) place(r *run) {
 	judgeMs := p.tracker.Watermark()
 	if p.spec.Windows.PerPartition {
-		judgeMs = max(judgeMs, a.OwnMs)
+		judgeMs = max(judgeMs, r.ownMs)
 	}
-	var firstLate *event.Event
-	var lateItems []byte
-	for i := range a.Events {
-		e := &a.Events[i]
+	for rest := r.events; len(rest) > 0; {
+		n := p.gather(r, rest, judgeMs)
+		p.Add(p.columns)
+		p.account(r, rest[:n], judgeMs)
+		p.columns.Release()
+		rest = rest[n:]
+	}
+	p.divertLate(r, judgeMs)
+}
+
+// gather fills the columns from the first of some events, and returns how many it has passed.
+// One that is behind the watermark is the last, so that its late results of every size come before those of the next.
+func (p *placer) gather(r *run, events []event.Event, judgeMs int64) (passed int) {
+	c := &p.columns
+	events = events[:min(len(events), placeEvents)]
+	c.Resize(len(events))
+	n := 0
+	for behind := false; passed < len(events) && !behind; passed++ {
+		e := &events[passed]
 		if e.Kind != event.Data {
 			continue
 		}
-		w := &p.event
+		behind = e.TimeMs < judgeMs
+		w := &c.Events[n]
 		w.Key = e.Key
 		w.Values = e.Values
-		w.OwnWatermarkMs = a.OwnMs
-		w.Stamp = a.Stamp(e)
-		w.Stamp.Behind = e.TimeMs < judgeMs
-		fate := p.Add(w, e.ID)
-		if fate >= query.Late && p.options.LeftOut != nil {
-			p.options.LeftOut(e, fate)
+		w.OwnWatermarkMs = r.ownMs
+		w.Stamp.TimeMs = e.TimeMs
+		w.Stamp.Partition = r.from.order
+		w.Stamp.Offset = r.records[e.Record].Offset
+		w.Stamp.Position = max(e.Item, 0)
+		w.Stamp.Behind = behind
+		c.IDs[n] = e.ID
+		n++
+	}
+	c.Resize(n)
+	return passed
+}
+
+// account counts the fates of the events that were last gathered.
+func (p *placer) account(r *run, events []event.Event, judgeMs int64) {
+	fates := p.columns.Fates
+	aggregated := int64(len(fates))
+	allPlaced := !slices.ContainsFunc(fates, func(f query.Fate) bool { return f != query.Placed })
+	for i := 0; !allPlaced && i < len(events); i++ {
+		e := &events[i]
+		if e.Kind != event.Data {
+			continue
 		}
+		fate := fates[0]
+		fates = fates[1:]
 		switch fate {
+		case query.Placed:
+			continue
 		case query.PartlyLate:
 			p.counts.PartlyLate++
-			a.from.PartlyLate++
-			fallthrough
-		case query.Placed:
-			p.counts.Aggregated++
-			a.from.Aggregated++
-		case query.Duplicate:
-			p.counts.Duplicates++
-			a.from.Duplicates++
+			r.from.PartlyLate++
+			continue
 		case query.Late:
-			p.counts.Late++
-			a.from.Late++
-			a.from.LateByMs = judgeMs - e.TimeMs
-			lateItems = appendItem(lateItems, e)
-			if firstLate == nil {
-				firstLate = e
-			}
+			p.noteLate(r, e, judgeMs)
+		default:
+			p.counts.Duplicates++
+			r.from.Duplicates++
+		}
+		aggregated--
+		if p.options.LeftOut != nil {
+			p.options.LeftOut(e, fate)
 		}
 	}
-	if firstLate != nil {
-		p.divert(Late, a.Record, p.encoder.Late(a.Record, firstLate.TimeMs, judgeMs), lateItems)
+	p.counts.Aggregated += aggregated
+	r.from.Aggregated += aggregated
+}
+
+func (p *placer) noteLate(r *run, e *event.Event, judgeMs int64) {
+	p.counts.Late++
+	r.from.Late++
+	r.from.LateByMs = judgeMs - e.TimeMs
+	if p.firstLate != nil && p.firstLate.Record != e.Record {
+		p.divertLate(r, judgeMs)
 	}
+	if p.firstLate == nil {
+		p.firstLate = e
+	}
+	p.lateItems = appendItem(p.lateItems, e)
+}
+
+// divertLate writes a record once, however many of its events were late.
+func (p *placer) divertLate(r *run, judgeMs int64) {
+	if p.firstLate == nil {
+		return
+	}
+	record := &r.records[p.firstLate.Record]
+	p.divert(Late, record, p.encoder.Late(record, p.firstLate.TimeMs, judgeMs), p.lateItems)
+	p.firstLate, p.lateItems = nil, nil
 }
 
 func (p *placer) Put(result *output.Result) {

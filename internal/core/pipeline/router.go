@@ -51,7 +51,9 @@ func newRouter(s *Source) *router {
 	return r
 }
 
-func (r *router) place(a *Arrival) {
+func (r *router) place(of *run) { r.eachArrival(of, r.route) }
+
+func (r *router) route(a *Arrival) {
 	// No shard's watermark is ahead of this router's, so only an event behind it can be late.
 	judgeMs := max(r.tracker.Watermark(), a.OwnMs)
 	mayBeLate := false
@@ -146,5 +148,6 @@ func (r *router) Flush() {
 	}
 }
 
+func (r *router) HorizonMs() int64         { return watermark.End }
 func (r *router) DueMs() int64             { return r.dueMs }
 func (r *router) OutputWatermarkMs() int64 { return r.sentMs }

@@ -7,25 +7,27 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/watch"
 	"github.com/tidemark-stream/tidemark/watermark"
-	"github.com/tidemark-stream/tidemark/windows/aggregate"
 )
 
-// An Arrival is the events of one record, before any of them has moved a watermark.
-type Arrival struct {
-	// Record is whole wherever one of its events might be late.
-	Record *event.Record
-	Events []event.Event
-	// OwnMs is the watermark of the record's partition, and LimitMs the time up
-	// to which its events will count for that watermark.
-	OwnMs, LimitMs int64
-
-	from *origin
+// placing is what a source needs of its target.
+type placing interface {
+	// place may turn a record's events Bad, and then has taken none of them.
+	place(*run)
+	// HorizonMs returns the watermark at which a run must end, even if no event is behind it.
+	HorizonMs() int64
 }
 
-// Stamp places one of the arrival's events in time and in the log.
-func (a *Arrival) Stamp(e *event.Event) aggregate.Stamp {
-	return aggregate.Stamp{TimeMs: e.TimeMs, Partition: a.from.order, Offset: a.Record.Offset, Position: max(e.Item, 0)}
+// visitor is the target of a source whose caller does the placing.
+type visitor struct {
+	source *Source
+	visit  func(*Arrival)
 }
+
+func (v visitor) place(r *run)     { v.source.eachArrival(r, v.visit) }
+func (v visitor) HorizonMs() int64 { return watermark.End }
+
+// PlaceWith has visit take the place of the target. It gets each record that has an event with a time. The arrival is only lent.
+func (s *Source) PlaceWith(visit func(*Arrival)) { s.target = visitor{s, visit} }
 
 // A Decoder fills batches for a source.
 type Decoder interface {
@@ -34,12 +36,8 @@ type Decoder interface {
 
 // Source admits the records of some inputs, and merges their watermarks.
 type Source struct {
-	// Place gets each record that has an event with a time. The arrival is only lent.
-	Place func(*Arrival)
-
 	outlet
-	// expect is told of the events that are unpacked from a parcel, before they are placed.
-	expect  func([]event.Event)
+	target  placing
 	tracker *watermark.Tracker
 	decoder *event.Decoder
 	watch   *watch.Watch
@@ -47,9 +45,15 @@ type Source struct {
 	parcels  *unpacker
 	inputs   []*origin
 	newestMs int64
-	arrival  Arrival
-	one      [1]event.Record
-	batch    event.Batch
+	// distrustsClocks is set if an event's time counts only up to its record's, and to the wall clock.
+	distrustsClocks bool
+
+	// The rest is working memory.
+	run     run
+	arrival Arrival
+	timesMs [256]int64
+	one     [1]event.Record
+	batch   event.Batch
 }
 
 // NewSource returns a source of input records, without inputs.
@@ -60,8 +64,9 @@ func NewSource(o Options) (*Source, error) {
 	}
 	return &Source{
 		outlet: newOutlet(o), decoder: decoder, newestMs: watermark.None,
-		tracker: watermark.NewTracker(trackerConfig(o.Spec.Watermark)),
-		watch:   watch.New(o.Spec.Event.Wanted(), len(o.Spec.InputTopics), decoder.Inspect),
+		distrustsClocks: o.Spec.Event.TimeField != event.Clock && o.Spec.Watermark.MaxFuture != spec.Off,
+		tracker:         watermark.NewTracker(trackerConfig(o.Spec.Watermark)),
+		watch:           watch.New(o.Spec.Event.Wanted(), len(o.Spec.InputTopics), decoder.Inspect),
 	}, nil
 }
 
@@ -132,32 +137,36 @@ func (s *Source) Fork() Decoder { return s.decoder.Fork() }
 func (s *Source) TakeOne(input int, r event.Record, nowMs int64) error {
 	s.one[0] = r
 	s.Decoder().DecodeBatch(s.one[:], nowMs, &s.batch)
-	_, err := s.Take(input, &s.batch, func(int) bool { return true })
+	_, err := s.TakeAll(input, &s.batch)
 	return err
 }
 
-// Take admits the records of a batch in order. After each it asks goOn, with a
-// measure of the work that it was. An error is why the next cannot be taken yet.
-func (s *Source) Take(input int, b *event.Batch, goOn func(weight int) bool) (records int, err error) {
+// TakeRun admits one run of a batch's records, from one of them on. It fires nothing.
+// An error is why that record cannot be taken yet.
+func (s *Source) TakeRun(input int, b *event.Batch, from int, limit Limit) (Taken, error) {
 	if s.parcels != nil {
-		return s.parcels.take(input, b, goOn)
+		return s.parcels.take(input, b.Records[from].Value)
 	}
-	for events := b.Events; len(events) > 0; {
-		n := 1
-		for n < len(events) && events[n].Record == events[0].Record {
-			n++
-		}
-		r := &b.Records[records]
-		s.admit(input, r, events[:n], b.ReadAtMs)
-		events, records = events[n:], records+1
-		if !goOn(n + len(r.Value)>>8) {
-			return records, nil
-		}
-	}
-	return records, b.Blocked
+	events, taken := s.cut(input, b, from, limit)
+	r := &s.run
+	r.records = b.Records
+	r.events = events
+	r.from = s.inputs[input]
+	r.ownMs = s.tracker.Own(input)
+	r.readAtMs = b.ReadAtMs
+	s.admit(input, r)
+	return taken, nil
 }
 
-// TakeAll is Take for a caller that never pauses.
+// TakeAll admits a whole batch. It fires nothing, so a source that has windows must be given one record at a time.
+// An error is why the next record cannot be taken yet.
 func (s *Source) TakeAll(input int, b *event.Batch) (records int, err error) {
-	return s.Take(input, b, func(int) bool { return true })
+	for records < len(b.Records) {
+		taken, err := s.TakeRun(input, b, records, NoLimit)
+		if err != nil {
+			return records, err
+		}
+		records += taken.Records
+	}
+	return records, b.Blocked
 }

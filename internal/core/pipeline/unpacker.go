@@ -16,23 +16,16 @@ type unpacker struct {
 	*Source
 	fingerprints []uint64
 	// columns gives, for each of today's values, its place among the parcel's values, or -1.
-	columns        []int
-	inOrder        bool // the parcel's values are today's
-	record         event.Record
-	run            []unpacked
+	columns []int
+	inOrder bool // the parcel's values are today's
+	// records and events are those of the run that is being unpacked.
+	records        []event.Record
 	events         []event.Event
 	packed, values []aggregate.Value
 }
 
-// runEvents are unpacked at a time, so that their state is prefetched together.
+// runEvents are unpacked at a time, so that they are placed while still in the cache.
 const runEvents = 128
-
-// unpacked is a record of a run.
-type unpacked struct {
-	place
-	content   []byte
-	eventsEnd int
-}
 
 func newUnpacker(s *Source) *unpacker {
 	return &unpacker{Source: s, fingerprints: fingerprints(s.spec)}
@@ -43,29 +36,26 @@ func (u *unpacker) DecodeBatch(records []event.Record, _ int64, into *event.Batc
 	into.Records = records
 }
 
-func (u *unpacker) take(router int, b *event.Batch, goOn func(weight int) bool) (records int, err error) {
-	for more := true; more && records < len(b.Records); records++ {
-		parcel := wire.Reader{Data: b.Records[records].Value}
-		version := parcel.Byte()
-		markMs := int64(fixed(&parcel, binary.BigEndian))
-		weight := 1 + len(parcel.Data)>>5
-		switch {
-		case parcel.Failed:
-			err = ErrParcel
-		case version == 1:
-			err = u.placeRecords(parcel)
-		case version == parcelVersion:
-			err = u.placeEvents(parcel)
-		default:
-			err = ErrParcel
-		}
-		if err != nil {
-			return records, err
-		}
-		u.tracker.Observe(router, watermark.Event{TimeMs: watermark.None, MarkMs: markMs}, watermark.End)
-		more = goOn(weight)
+func (u *unpacker) take(router int, value []byte) (Taken, error) {
+	parcel := wire.Reader{Data: value}
+	version := parcel.Byte()
+	markMs := int64(fixed(&parcel, binary.BigEndian))
+	var err error
+	switch {
+	case parcel.Failed:
+		err = ErrParcel
+	case version == 1:
+		err = u.placeRecords(parcel)
+	case version == parcelVersion:
+		err = u.placeEvents(parcel)
+	default:
+		err = ErrParcel
 	}
-	return records, nil
+	if err != nil {
+		return Taken{}, err
+	}
+	u.tracker.Observe(router, watermark.Event{TimeMs: watermark.None, MarkMs: markMs}, watermark.End)
+	return Taken{Records: 1, Weight: 1 + len(parcel.Data)>>5}, nil
 }
 
 func fixed(r *wire.Reader, order binary.ByteOrder) uint64 {
@@ -77,15 +67,15 @@ func fixed(r *wire.Reader, order binary.ByteOrder) uint64 {
 
 // placeEvents trusts Kafka's checksum: ErrParcel after some events ends the run without a commit.
 func (u *unpacker) placeEvents(parcel wire.Reader) error {
-	newestMs, err := u.unpack(parcel, u.Place)
+	newestMs, err := u.unpack(parcel, u.target)
 	if err == nil {
 		u.SawTime(newestMs)
 	}
 	return err
 }
 
-// unpack passes on each record of a parcel, and returns the time of the router's newest event.
-func (u *unpacker) unpack(parcel wire.Reader, visit func(*Arrival)) (newestMs int64, err error) {
+// unpack passes on the records of a parcel in runs, and returns the time of the router's newest event.
+func (u *unpacker) unpack(parcel wire.Reader, to placing) (newestMs int64, err error) {
 	newestMs = int64(fixed(&parcel, binary.BigEndian))
 	values := parcel.Uvarint()
 	sameID := fixed(&parcel, binary.BigEndian) == u.fingerprints[0]
@@ -100,87 +90,86 @@ func (u *unpacker) unpack(parcel wire.Reader, visit func(*Arrival)) (newestMs in
 
 	u.inOrder = slices.Equal(prints, u.fingerprints[1:])
 
+	u.beginRun()
 	for at := (place{}); parcel.More(); {
-		u.run = u.run[:0]
-		u.events = u.events[:0]
-		u.values = u.values[:0]
-		for parcel.More() && len(u.events) < runEvents && len(u.run) < runEvents {
-			content := u.readRecord(&parcel, &at)
-			for parcel.More() && parcel.Data[0] == tagEvent {
-				u.readEvent(&parcel, at.ownMs, sameID)
-			}
-			u.run = append(u.run, unpacked{at, content, len(u.events)})
+		// A record that may be late comes whole, with the very watermark that judges it. Like one of another partition, it begins a run.
+		if parcel.Data[0] != tagNextRecord || len(u.events) >= runEvents || len(u.records) >= runEvents {
+			u.endRun(to)
 		}
-		if !parcel.Failed {
-			u.visitRun(visit)
+		isWhole := u.readRecord(&parcel, &at)
+		for parcel.More() && parcel.Data[0] == tagEvent {
+			u.readEvent(&parcel, at.ownMs, sameID)
+		}
+		if parcel.Failed {
+			break
+		}
+		if len(u.records) == 1 {
+			u.run.from = at.from
+			u.run.ownMs = at.ownMs
+		}
+		if isWhole {
+			u.endRun(to)
 		}
 	}
 	if parcel.Failed {
 		return 0, ErrParcel
 	}
+	u.endRun(to)
 	return newestMs, nil
 }
 
-// readRecord moves at on to the next record, and returns its timestamp and content if it has them.
-func (u *unpacker) readRecord(parcel *wire.Reader, at *place) (content []byte) {
+func (u *unpacker) beginRun() {
+	u.records = u.records[:0]
+	u.events = u.events[:0]
+	u.values = u.values[:0]
+}
+
+func (u *unpacker) endRun(to placing) {
+	if len(u.events) > 0 {
+		u.run.records = u.records
+		u.run.events = u.events
+		to.place(&u.run)
+	}
+	u.beginRun()
+}
+
+// readRecord moves at on to the next record, and adds that to the run.
+func (u *unpacker) readRecord(parcel *wire.Reader, at *place) (isWhole bool) {
 	tag := parcel.Byte()
 	if tag == tagNextRecord && at.from != nil {
 		at.offset += parcel.Varint()
 		at.ownMs += parcel.Varint()
-		return nil
-	}
-	if !u.readOrigin(int64(parcel.Uvarint()), int64(parcel.Uvarint())) || tag > tagWholeRecord {
-		parcel.Failed = true
-	}
-	*at = place{u.arrival.from, int64(fixed(parcel, binary.LittleEndian)), int64(fixed(parcel, binary.LittleEndian))}
-	if tag == tagWholeRecord {
-		content = parcel.Data
-		parcel.Varint()
-		readContent(parcel, &u.record)
-	}
-	return content
-}
-
-func (u *unpacker) visitRun(visit func(*Arrival)) {
-	u.expect(u.events)
-	a := &u.arrival
-	r := &u.record
-	first := 0
-	for i := range u.run {
-		next := &u.run[i]
-		if i == 0 || next.from != a.from || next.content != nil || u.run[i-1].content != nil {
-			u.begin(next.from)
+	} else {
+		at.from = u.originOf(int64(parcel.Uvarint()), int64(parcel.Uvarint()))
+		at.offset = int64(fixed(parcel, binary.LittleEndian))
+		at.ownMs = int64(fixed(parcel, binary.LittleEndian))
+		if at.from == nil || tag > tagWholeRecord {
+			parcel.Failed = true
+			return false
 		}
-		if next.content != nil {
-			content := wire.Reader{Data: next.content}
-			r.TimestampMs = content.Varint()
-			readContent(&content, r)
-		}
-		r.Offset = next.offset
-		a.OwnMs = next.ownMs
-		a.Events = u.events[first:next.eventsEnd]
-		first = next.eventsEnd
-		visit(a)
 	}
-}
-
-// readOrigin begins an arrival, and reports whether it comes from an input topic.
-func (u *unpacker) readOrigin(topic, partition int64) bool {
-	if topic < 0 || topic >= int64(len(u.spec.InputTopics)) {
+	u.records = append(u.records, event.Record{})
+	r := &u.records[len(u.records)-1]
+	r.Topic = at.from.Topic
+	r.Partition = at.from.Partition
+	r.Offset = at.offset
+	if tag != tagWholeRecord {
 		return false
 	}
-	from := u.byOrder[u.order(int(topic), int32(partition))]
-	if from == nil {
-		from = u.origin(u.spec.InputTopics[topic], int32(partition))
-	}
-	u.begin(from)
+	r.TimestampMs = parcel.Varint()
+	readContent(parcel, r)
 	return true
 }
 
-func (u *unpacker) begin(from *origin) {
-	u.record = event.Record{Topic: from.Topic, Partition: from.Partition, Headers: u.record.Headers[:0]}
-	u.arrival.from = from
-	u.arrival.Record = &u.record
+// originOf returns a partition of the input, or nil if the job has no such topic.
+func (u *unpacker) originOf(topic, partition int64) *origin {
+	if topic < 0 || topic >= int64(len(u.spec.InputTopics)) {
+		return nil
+	}
+	if from := u.byOrder[u.order(int(topic), int32(partition))]; from != nil {
+		return from
+	}
+	return u.origin(u.spec.InputTopics[topic], int32(partition))
 }
 
 func readContent(parcel *wire.Reader, r *event.Record) {
@@ -195,6 +184,7 @@ func (u *unpacker) readEvent(parcel *wire.Reader, ownMs int64, sameID bool) {
 	parcel.Byte()
 	u.events = append(u.events, event.Event{})
 	e := &u.events[len(u.events)-1]
+	e.Record = int32(len(u.records) - 1)
 	e.Item = int32(parcel.Varint())
 	e.TimeMs = ownMs + parcel.Varint()
 	e.Key = parcel.Sized()

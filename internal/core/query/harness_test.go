@@ -148,7 +148,7 @@ func (j *job) add(key string, timeMs int64, v aggregate.Value, id string) query.
 	if id != "" {
 		idBytes = []byte(id)
 	}
-	fate := j.Add(&e, idBytes)
+	fate := j.AddOne(&e, idBytes)
 	if j.Owing() {
 		j.whenPaused()
 		j.advance(j.watermarkMs)

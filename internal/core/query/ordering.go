@@ -14,7 +14,8 @@ import (
 type ordering struct {
 	*series.Step
 	// arriving is the event at hand without the values that need order.
-	arriving windows.Event
+	arriving [1]windows.Event
+	fate     [1]Fate
 	// firingEarly is set while early results have paused.
 	firingEarly bool
 
@@ -27,7 +28,7 @@ type ordering struct {
 }
 
 func newOrdering(q *Query) (*ordering, error) {
-	step, err := series.New(q.spec, everySize{q})
+	step, err := series.New(q.spec, q.placeInWindows)
 	o := &ordering{Step: step, count: -1, layout: aggregate.NewLayout(q.spec.Windows.Aggregates)}
 	for i, value := range q.spec.Event.Values {
 		if !value.Series.Holds() {
@@ -39,17 +40,6 @@ func newOrdering(q *Query) (*ordering, error) {
 		}
 	}
 	return o, err
-}
-
-// everySize is a query's windows as the step sees them.
-type everySize struct{ query *Query }
-
-func (s everySize) Place(e *windows.Event) { s.query.placeInWindows(e) }
-
-func (s everySize) Prefetch(n int, event func(i int) (key []byte, timeMs int64)) {
-	for _, l := range s.query.levels {
-		l.engine.Prefetch(n, event)
-	}
 }
 
 // placeInOrder queues an event. Whatever needs no order goes to its windows at
@@ -66,9 +56,10 @@ func (q *Query) placeInOrder(e *windows.Event) Fate {
 	if unordered == nil && q.spec.Windows.Kind != windows.Session {
 		return Placed
 	}
-	o.arriving = *e
-	o.arriving.Values = unordered
-	return q.placeInWindows(&o.arriving)
+	o.arriving[0] = *e
+	o.arriving[0].Values = unordered
+	q.placeInWindows(o.arriving[:], o.fate[:])
+	return o.fate[0]
 }
 
 func (q *Query) isLateForSeries(e *windows.Event) bool {

@@ -29,13 +29,13 @@ type Outlet interface {
 }
 
 // Fate is what became of an event.
-type Fate uint8
+type Fate = windows.Placement
 
 // An event is Late when all its windows are closed, and PartlyLate when some are.
 const (
-	Placed     = Fate(windows.Placed)
-	PartlyLate = Fate(windows.PartlyLate)
-	Late       = Fate(windows.Late)
+	Placed     = windows.Placed
+	PartlyLate = windows.PartlyLate
+	Late       = windows.Late
 	Duplicate  = Late + 1
 )
 
@@ -71,10 +71,9 @@ type Query struct {
 	warnings      []string
 	idScratch     idScratch
 	warnedOfFault bool
-
-	// comingKey is coming without the id. It is bound once, so that passing it allocates nothing.
-	coming    func(i int) (key, id []byte, timeMs int64)
-	comingKey func(i int) (key []byte, timeMs int64)
+	// unheeded takes the placements in the larger sizes.
+	unheeded []Fate
+	one      runOfOne
 }
 
 // None returns a query that has no windows, for a stage that places no event.
@@ -83,10 +82,6 @@ func None(job *spec.Spec) *Query { return &Query{spec: job} }
 // New returns a query without state. It can follow a log and be read at once, and needs an outlet for all else.
 func New(job *spec.Spec) (*Query, error) {
 	q := &Query{spec: job}
-	q.comingKey = func(i int) (key []byte, timeMs int64) {
-		key, _, timeMs = q.coming(i)
-		return key, timeMs
-	}
 	var err error
 	if q.row, err = newRow(job); err != nil {
 		return nil, err
@@ -133,66 +128,6 @@ func (q *Query) mayGoOn(amidTop bool) bool {
 		return false
 	}
 	return !q.outlet.Full(amidTop)
-}
-
-// Add places an event. id is what DEDUP_BY compares, or nil. It must not be
-// called while an Advance is unfinished.
-func (q *Query) Add(e *windows.Event, id []byte) Fate {
-	if id == nil || q.ids == nil {
-		return q.place(e)
-	}
-	kept, duplicate := q.judgeID(e, id)
-	if duplicate {
-		return Duplicate
-	}
-	fate := q.place(e)
-	closesMs := q.levels[0].engine.ClosesAtMs(e.Stamp.TimeMs)
-	endMs := closesMs - q.spec.Windows.LatenessMs
-	// An event that is late for its own partition alone may still come again by another.
-	if fate == Late && closesMs <= q.ids.WatermarkMs() {
-		endMs = watermark.None
-	}
-	for _, id := range kept {
-		q.ids.Remember(id, e.Stamp.TimeMs, endMs)
-	}
-	return fate
-}
-
-func (q *Query) place(e *windows.Event) Fate {
-	if q.ordering != nil {
-		return q.placeInOrder(e)
-	}
-	return q.placeInWindows(e)
-}
-
-// placeInWindows lets the smallest size judge an event. No larger window closes before
-// the smallest within it, so all sizes take the same events and add up.
-func (q *Query) placeInWindows(e *windows.Event) Fate {
-	smallest := q.levels[0]
-	placement := smallest.engine.Add(e, smallest.emit)
-	if placement != windows.Late {
-		for _, l := range q.levels[1:] {
-			l.engine.Add(e, l.emit)
-		}
-	}
-	return Fate(placement)
-}
-
-// Prefetch brings into the cache what adding the next n events will read.
-func (q *Query) Prefetch(n int, event func(i int) (key, id []byte, timeMs int64)) {
-	if q.ids != nil {
-		q.ids.Prefetch(n, func(i int) (key, id []byte) {
-			key, id, _ = event(i)
-			return key, id
-		})
-	}
-	if q.ordering != nil && q.ordering.TakesAll() {
-		return
-	}
-	q.coming = event
-	for _, l := range q.levels {
-		l.engine.Prefetch(n, q.comingKey)
-	}
 }
 
 // mostMergedBytes ends a round of late events that write little and take long, so that the caller looks at its clock.

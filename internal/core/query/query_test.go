@@ -293,7 +293,7 @@ func TestCopyOfAnOldEventDoesNotCountInAnOpenSession(t *testing.T) {
 func TestEventLateForItsPartitionIsRememberedWhileItsWindowIsOpen(t *testing.T) {
 	j := start(t, "LATE_SCOPE=partition", "DEDUP_BY=id", "DEDUP_FOR=1s")
 	e := windows.Event{Key: keyOf("a"), OwnWatermarkMs: 90 * second, Values: []aggregate.Value{aggregate.Present}}
-	j.expectFate(j.Add(&e, []byte("1")), query.Late)
+	j.expectFate(j.AddOne(&e, []byte("1")), query.Late)
 	j.advance(59 * second)
 	j.expectFate(j.add("a", 0, none, "1"), query.Duplicate)
 }
@@ -368,7 +368,7 @@ func steady(tb testing.TB, keys int, settings ...string) func() {
 	return func() {
 		for n := range events {
 			events[n].Stamp.TimeMs = ms
-			q.Add(&events[n], nil)
+			q.AddOne(&events[n], nil)
 		}
 		ms += second
 		for !q.Advance(ms, ms) {

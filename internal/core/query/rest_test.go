@@ -12,7 +12,7 @@ import (
 func TestLateEventsOfLargeWindowsCallForAPause(t *testing.T) {
 	j := start(t, "WINDOW=sliding", "WINDOW_SIZE=10s", "WINDOW_SLIDE=5s", "ALLOWED_LATENESS=1m", "AGGREGATES=exact_distinct(v)")
 	add := func(i int) {
-		j.Add(&windows.Event{Key: []byte("a"), OwnWatermarkMs: watermark.None, Values: []aggregate.Value{aggregate.Text(fmt.Appendf(nil, "%01000d", i))}}, nil)
+		j.AddOne(&windows.Event{Key: []byte("a"), OwnWatermarkMs: watermark.None, Values: []aggregate.Value{aggregate.Text(fmt.Appendf(nil, "%01000d", i))}}, nil)
 	}
 	for i := range 2000 {
 		add(i)

@@ -132,7 +132,7 @@ func (b *Build) place(e *complete.Event) query.Fate {
 		b.unmeasured = 0
 		b.fail(b.measure())
 	}
-	return b.queries[shard].Add(&e.Event, e.ID)
+	return b.queries[shard].AddOne(&e.Event, e.ID)
 }
 
 // Advance takes a watermark of the complete log.
@@ -206,12 +206,12 @@ func (b *Build) VoidParcels(parcels complete.Log) error {
 		return err
 	}
 	router := unpacker.AddInput("", 0)
-	unpacker.Place = func(a *pipeline.Arrival) {
+	unpacker.PlaceWith(func(a *pipeline.Arrival) {
 		// The record is whole only if the router found it behind its watermark.
 		if a.Record.Value != nil {
 			b.divertLate(a, func(e *event.Event) bool { return b.endsBy(e, b.Scope.AfterMs) })
 		}
-	}
+	})
 	return parcels.Each(parcels.Extents, func(_ int, records []event.Record) error {
 		for _, parcel := range records {
 			if err := unpacker.TakeOne(router, parcel, b.NowMs); err != nil {

@@ -96,7 +96,7 @@ func (p *pass) Add(e *complete.Event) error {
 	if !p.holds(e.Key) {
 		return nil
 	}
-	p.query.Add(&e.Event, e.ID)
+	p.query.AddOne(&e.Event, e.ID)
 	const valueBytes = 16
 	return p.grew(len(e.Key) + valueBytes*len(e.Values))
 }

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/internal/core/pipeline"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/state"
+	"github.com/tidemark-stream/tidemark/watermark"
 )
 
 // NoStop is the stop offset of an input that is read for ever.
@@ -205,9 +207,10 @@ var errFinished = Refusal("this application is finished: a run with TIDEMARK_STO
 
 // aligns reports whether an input should wait for slower ones.
 func (r *run) aligns(i int) bool {
-	worthPausing := r.memory.near || !r.inputs[i].at.CostlyToPause
-	return r.tracker.Paused(i, r.memory.near) && worthPausing && r.source.mayAlign()
+	return r.tracker.Paused(i, r.memory.near) && r.isWorthPausing(i) && r.source.mayAlign()
 }
+
+func (r *run) isWorthPausing(i int) bool { return r.memory.near || !r.inputs[i].at.CostlyToPause }
 
 // Take takes as many records of a batch as may be taken now, and returns their
 // number. A run may come in several batches. The outbox must be drained after it.
@@ -224,10 +227,7 @@ func (s *Stage) Take(i int, b *event.Batch) (taken int) {
 
 func (r *run) take(i int, b *event.Batch) (taken int, err error) {
 	in := r.inputs[i]
-	readable := func() bool {
-		return r.mayRead() && !r.aligns(i) && (taken == len(b.Records) || b.Records[taken].Offset < in.stop && r.hasRoomFor(i, b, taken))
-	}
-	if !readable() {
+	if !r.mayTake(i, b, 0) {
 		return 0, nil
 	}
 	if r.log.Checkpoint.FinishedAtMs != 0 {
@@ -238,14 +238,7 @@ func (r *run) take(i int, b *event.Batch) (taken int, err error) {
 		r.turn = i + 1
 		in.taken = 0
 	}
-	_, err = r.pipeline.Take(i, b, func(weight int) bool {
-		taken++
-		r.memory.untilMeasure -= weight
-		if r.memory.untilMeasure <= 0 {
-			r.measure()
-		}
-		return readable()
-	})
+	taken, err = r.takeRuns(i, b)
 	in.taken += taken
 	in.blocked = err
 	if taken > 0 {
@@ -258,6 +251,50 @@ func (r *run) take(i int, b *event.Batch) (taken int, err error) {
 		in.retryAt = r.now.Elapsed + retryBlocked
 	}
 	return taken, nil
+}
+
+// takeRuns fires what each run closes. It stops at a full outbox, and at a firing that pauses.
+// An error is why the next record cannot be taken yet.
+func (r *run) takeRuns(i int, b *event.Batch) (taken int, _ error) {
+	for taken < len(b.Records) {
+		took, err := r.pipeline.TakeRun(i, b, taken, r.limitOfRun(i, b.Records[taken:]))
+		if err != nil {
+			return taken, err
+		}
+		taken += took.Records
+		fired := r.pipeline.Advance()
+		r.memory.untilMeasure -= took.Weight
+		if r.memory.untilMeasure <= 0 {
+			r.measure()
+		}
+		if !r.mayTake(i, b, taken) || !fired || r.pipeline.Outbox.Full() {
+			return taken, nil
+		}
+	}
+	return taken, b.Blocked
+}
+
+// mayTake reports whether an input may go on with a batch's record, or with whatever follows the batch.
+func (r *run) mayTake(i int, b *event.Batch, record int) bool {
+	if !r.mayRead() || r.aligns(i) {
+		return false
+	}
+	return record == len(b.Records) || b.Records[record].Offset < r.inputs[i].stop && r.hasRoomFor(i, b, record)
+}
+
+// limitOfRun ends a run of some records where mayTake might change its mind.
+func (r *run) limitOfRun(i int, records []event.Record) pipeline.Limit {
+	limit := pipeline.Limit{Records: len(records), Weight: r.memory.untilMeasure, TimeMs: watermark.End}
+	switch stop := r.inputs[i].stop; {
+	case r.memory.over:
+		limit.Records = 1
+	case records[len(records)-1].Offset >= stop:
+		limit.Records = slices.IndexFunc(records, func(record event.Record) bool { return record.Offset >= stop })
+	}
+	if r.isWorthPausing(i) {
+		limit.TimeMs = r.tracker.PauseMs(i, r.memory.near)
+	}
+	return limit
 }
 
 // Interrupted reports whether the rest of the plan's reads would be in vain.

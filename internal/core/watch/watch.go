@@ -146,7 +146,36 @@ func (w *Watch) StampedMs(input int) int64 { return w.inputs[input].stampedMs }
 // Passed counts an input's events that were valid and passed the filter.
 func (w *Watch) Passed(input int) int64 { return w.inputs[input].events[passed] }
 
-// See takes an event and its record. It costs a few instructions while the events have all their fields.
+// SeeAll takes some events of an input, and the records that they refer to. Those that have all their fields are only counted.
+func (w *Watch) SeeAll(input int, records []event.Record, events []event.Event) {
+	in := w.inputs[input]
+	t := in.topic
+	asked := w.asked[passed]
+	for len(events) > 0 {
+		plain := 0
+		if (in.lacks|t.unlisted)&asked == 0 {
+			most := min(len(events), int(listEvery-1-t.events[passed]%listEvery))
+			for plain < most && isPlain(&events[plain], asked) {
+				plain++
+			}
+		}
+		if plain == 0 {
+			w.See(input, &records[events[0].Record], &events[0])
+			events = events[1:]
+			continue
+		}
+		in.events[passed] += int64(plain)
+		t.events[passed] += int64(plain)
+		in.stampedMs = records[events[plain-1].Record].TimestampMs
+		events = events[plain:]
+	}
+}
+
+func isPlain(e *event.Event, asked uint64) bool {
+	return e.Kind == event.Data && e.Missing&asked == 0 && e.Hints&^event.Parsed == 0
+}
+
+// See takes one event and its record.
 func (w *Watch) See(input int, r *event.Record, e *event.Event) {
 	var c class
 	switch {

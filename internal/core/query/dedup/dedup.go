@@ -95,6 +95,14 @@ func New(c Config) *Set {
 // WatermarkMs returns the greatest watermark that Advance was given.
 func (s *Set) WatermarkMs() int64 { return s.watermarkMs }
 
+// DueMs returns the watermark at which some id is next forgotten.
+func (s *Set) DueMs() int64 {
+	if len(s.generations) == 0 {
+		return watermark.End
+	}
+	return s.generations[0].untilMs
+}
+
 // Seen reports whether an id is remembered under a key.
 func (s *Set) Seen(key, id []byte) (_ ID, seen bool) {
 	kept := ID{hash: s.hash(key, id)}

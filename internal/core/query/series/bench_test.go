@@ -35,8 +35,11 @@ func BenchmarkCounters(b *testing.B) {
 				log := state.NewWriter(nil, state.ChunkBytes, func(_, _ []byte) {})
 				for at := 0; at < events; {
 					p.Decoder().DecodeBatch(records[at:min(at+perBatch, events)], 2*originMs, &batch)
-					taken := must(p.Take(0, &batch, func(int) bool { return true }))
-					p.FireAll(func(pipeline.Output) {})
+					taken := len(batch.Records)
+					for from := 0; from < taken; {
+						from += must(p.TakeRun(0, &batch, from, pipeline.NoLimit)).Records
+						p.FireAll(func(pipeline.Output) {})
+					}
 					if at/perCommit != (at+taken)/perCommit {
 						log.Begin(0)
 						p.Save(log, nil)

@@ -166,7 +166,7 @@ func (j *job) addAt(partition int32, offset int64, payload string) query.Fate {
 	}
 	j.newestMs = max(j.newestMs, e.TimeMs)
 	stamp := aggregate.Stamp{TimeMs: e.TimeMs, Partition: partition, Offset: offset}
-	return j.Add(&windows.Event{Key: e.Key, Values: e.Values, Stamp: stamp, OwnWatermarkMs: watermark.None}, e.ID)
+	return j.AddOne(&windows.Event{Key: e.Key, Values: e.Values, Stamp: stamp, OwnWatermarkMs: watermark.None}, e.ID)
 }
 
 // add takes events of the key a, each given by its members.

@@ -32,19 +32,11 @@ const workPerCall = 20_000
 // prefetchRun is how many events wait for memory together.
 const prefetchRun = 64
 
-// Windows are those of a job, of every size.
-type Windows interface {
-	// Place adds values to a key's windows, none of which has fired. The event is only lent.
-	Place(*windows.Event)
-	// Prefetch is that of a windows.Engine.
-	Prefetch(n int, event func(i int) (key []byte, timeMs int64))
-}
-
 // Step holds the waiting events and the series of a job, or of one of its shards.
 type Step struct {
 	*program
 	shape windows.Config
-	into  Windows
+	out   outflow
 	forMs int64
 	queue queue
 	table table
@@ -55,11 +47,7 @@ type Step struct {
 	// slice is the one that an edge was last sought for, from some time within it.
 	slice windows.Span
 	// work counts what the call at hand has dealt with.
-	work  int
-	event windows.Event
-	// comingKey reads coming. It is bound once, so that passing it allocates nothing.
-	coming    []waiting
-	comingKey func(i int) (key []byte, timeMs int64)
+	work int
 	// storedPrints are those of the memories that the log's last commit kept whole.
 	storedPrints []uint64
 }
@@ -77,17 +65,15 @@ type progress struct {
 }
 
 // New returns a step without state.
-func New(job *spec.Spec, into Windows) (*Step, error) {
+func New(job *spec.Spec, place Place) (*Step, error) {
 	p, err := compile(job)
 	if err != nil {
 		return nil, err
 	}
-	s := &Step{program: p, shape: job.Windows, into: into, forMs: job.Query.SeriesForMs}
+	s := &Step{program: p, shape: job.Windows, out: outflow{place: place}, forMs: job.Query.SeriesForMs}
 	s.takenMs = watermark.None
 	s.sweptMs = watermark.None
 	s.table.byKey = p.hasGauges
-	s.event.OwnWatermarkMs = watermark.None
-	s.comingKey = func(i int) (key []byte, timeMs int64) { return keyOf(s.coming[i].name), s.coming[i].TimeMs }
 	return s, nil
 }
 
@@ -111,9 +97,6 @@ func (s *Step) Add(e *windows.Event, late bool) (unordered []aggregate.Value) {
 	}
 	return s.unordered(e.Values, aggregate.Value{})
 }
-
-// TakesAll reports whether no value goes to its windows when the event arrives.
-func (s *Step) TakesAll() bool { return s.allOrdered && len(s.columns) > 0 }
 
 // ReadyMs returns the watermark up to which windows have all that the step will give them.
 func (s *Step) ReadyMs() int64 {
@@ -184,6 +167,7 @@ func (s *Step) nextEdge(watermarkMs, newestMs int64) (edgeMs int64, needed bool)
 
 // takeBefore takes the events before a time. It returns false for a pause.
 func (s *Step) takeBefore(stopMs int64) (done bool) {
+	defer s.out.flush()
 	for {
 		timeMs, group := s.queue.next(s.takenMs, stopMs)
 		if group == nil {
@@ -198,30 +182,18 @@ func (s *Step) takeBefore(stopMs int64) (done bool) {
 			}
 			s.work++
 			if s.takenCount%prefetchRun == 0 {
-				s.prefetch(group[s.takenCount:])
+				s.table.prefetch(group[s.takenCount:min(s.takenCount+prefetchRun, len(group))])
 			}
 			s.take(&group[s.takenCount])
 		}
+		s.out.flush()
 		s.queue.finish()
 		// These lie in the bucket, and would keep all of it in memory.
 		clear(s.inputs)
-		s.event.Key = nil
 	}
 	s.takenMs, s.takenCount = stopMs, 0
 	s.queue.drop(stopMs)
 	return true
-}
-
-// prefetch brings into the cache what taking the first of some events will read.
-func (s *Step) prefetch(events []waiting) {
-	const worthwhile = 4
-	if len(events) < worthwhile {
-		return
-	}
-	s.coming = events[:min(len(events), prefetchRun)]
-	s.table.prefetch(s.coming)
-	s.into.Prefetch(len(s.coming), s.comingKey)
-	s.coming = nil
 }
 
 // take puts one event behind the earlier ones of its series.
@@ -239,16 +211,9 @@ func (s *Step) take(w *waiting) {
 		}
 	}
 	s.run()
-	s.place(keyOf(w.name), w.Stamp)
+	s.out.add(keyOf(w.name), w.Stamp, s.values)
 	s.idle = false
 	s.table.update(at, w.TimeMs, s.packMemories())
-}
-
-func (s *Step) place(key []byte, at aggregate.Stamp) {
-	s.event.Key = key
-	s.event.Stamp = at
-	s.event.Values = s.values
-	s.into.Place(&s.event)
 }
 
 // accrue sets the values of the gauges to what a series has held since its last
@@ -271,6 +236,7 @@ func (s *Step) endMs(lastMs int64) int64 {
 
 // sweep brings every series up to takenMs, and forgets those that have ended. It returns false for a pause.
 func (s *Step) sweep() (done bool) {
+	defer s.out.flush()
 	if s.sweptCount == 0 {
 		s.idle = true
 	}
@@ -302,7 +268,7 @@ func (s *Step) sweepGauges(e *entry) {
 	s.idle = s.idle && !s.holds(s.memories)
 	if s.accrue(s.values, s.memories, e.lastMs, s.sweptMs, s.takenMs) {
 		// It is no event, so it must not give a result its time.
-		s.place(e.key(), aggregate.Stamp{TimeMs: max(e.lastMs, s.sweptMs), Behind: true})
+		s.out.add(e.key(), aggregate.Stamp{TimeMs: max(e.lastMs, s.sweptMs), Behind: true}, s.values)
 	}
 }
 

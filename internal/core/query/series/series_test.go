@@ -289,7 +289,7 @@ func FuzzApply(f *testing.F) {
 	sections := j.Sections()
 	sections[len(sections)-1].Save(seeds{f})
 	f.Fuzz(func(_ *testing.T, entry []byte) {
-		step := must(series.New(job, nowhere{}))
+		step := must(series.New(job, nowhere))
 		if !smallPage(entry) || step.Apply(windows.Entry{Data: entry, Chunk: 1}) != nil {
 			return
 		}
@@ -315,7 +315,4 @@ func (s seeds) Put(entry []byte) uint64 {
 	return 1
 }
 
-type nowhere struct{}
-
-func (nowhere) Place(*windows.Event)                    {}
-func (nowhere) Prefetch(int, func(int) ([]byte, int64)) {}
+func nowhere([]windows.Event, []windows.Placement) {}

@@ -1,86 +1,79 @@
 package windows
 
 import (
-	"runtime"
-
 	"github.com/tidemark-stream/tidemark/internal/keyset"
 	"github.com/tidemark-stream/tidemark/windows/aggregate"
 )
 
 // This file adds events to their slices.
 
-// A guess is what can be known of an event's cell before the events ahead of it have been added.
-type guess struct {
+// A sighting is what can be known of an event before those ahead of it have been added.
+type sighting struct {
 	// slice is nil unless the event lies in a recent one, and all its windows are open.
 	slice *node
 	ref   keyset.Ref
 	hash  uint32
-	// id is that of a key with the same hash in the slice, or keyset.NoID.
-	id uint32
 }
 
 func (o *sliced) Add(e *Event, emit Emit) Placement {
-	g := guess{slice: o.openSlice(e), id: keyset.NoID}
-	g.ref, g.hash = keyset.Hash(e.Key)
-	return o.add(e, &g, emit)
+	var seen sighting
+	o.sight(e, &seen)
+	return o.add(e, &seen, emit)
 }
 
 func (o *sliced) AddAll(events []Event, placements []Placement, emit Emit) {
-	var guesses [prefetchRun]guess
+	var sightings [prefetchRun]sighting
 	for len(events) > 0 {
-		n := min(len(events), len(guesses))
-		o.guessCells(events[:n], guesses[:n])
+		n := min(len(events), prefetchRun)
 		for i := range n {
-			placements[i] = o.add(&events[i], &guesses[i], emit)
+			o.sight(&events[i], &sightings[i])
+		}
+		o.prefetchCells(sightings[:n])
+		for i := range n {
+			placements[i] = o.add(&events[i], &sightings[i], emit)
 		}
 		events, placements = events[n:], placements[n:]
 	}
 }
 
-// guessCells changes nothing. Each loop follows one pointer for all the events,
-// since reads that do not depend on each other wait for memory together.
-func (o *sliced) guessCells(events []Event, guesses []guess) {
-	for i := range guesses {
-		g, e := &guesses[i], &events[i]
-		g.slice = o.openSlice(e)
-		g.ref, g.hash = keyset.Hash(e.Key)
-	}
-	var loaded uint64
-	for i := range guesses {
-		if g := &guesses[i]; g.slice != nil {
-			loaded += g.slice.keys.LoadSlot(g.hash)
-		}
-	}
-	for i := range guesses {
-		g := &guesses[i]
-		g.id = keyset.NoID
-		if g.slice != nil {
-			g.id = g.slice.keys.Guess(g.hash)
-		}
-	}
-	for i := range guesses {
-		if g := &guesses[i]; g.id != keyset.NoID {
-			loaded += g.slice.keys.Load(g.id) + g.slice.rows.Load(aggregate.Row(g.id))
-		}
-	}
-	runtime.KeepAlive(loaded)
+func (o *sliced) sight(e *Event, into *sighting) {
+	into.slice = o.openSlice(e)
+	into.ref, into.hash = keyset.Hash(e.Key)
 }
 
-func (o *sliced) add(e *Event, g *guess, emit Emit) Placement {
+// prefetchCells goes slice by slice. It leaves out the slices that fit a core's own caches.
+func (o *sliced) prefetchCells(sightings []sighting) {
+	const cacheBytes = 128 << 10
+	var hashes [prefetchRun]uint32
+	for _, r := range o.recent {
+		if r.slice == nil || r.slice.cellBytes() <= cacheBytes {
+			continue
+		}
+		count := 0
+		for i := range sightings {
+			// The store is made in any case, since a branch around it could not be foreseen.
+			hashes[count] = sightings[i].hash
+			if sightings[i].slice == r.slice {
+				count++
+			}
+		}
+		r.slice.ledger.Prefetch(r.slice.prefetch(hashes[:count]))
+	}
+}
+
+func (o *sliced) add(e *Event, seen *sighting, emit Emit) Placement {
 	if o.late.owed {
 		o.fireKey(&o.late, unpaused(emit))
 	}
-	s, placement := g.slice, Placed
+	s, placement := seen.slice, Placed
 	if s == nil {
 		if s, placement = o.sliceFor(e); placement == Late {
 			return Late
 		}
 	}
-	id, known := g.id, true
-	if id == keyset.NoID || !s.keys.IsShort(id, g.ref) {
-		if id, known = s.keys.Find(e.Key, g.ref, g.hash); !known {
-			id = s.add(&hashed{e.Key, g.ref, g.hash})
-		}
+	id, known := s.keys.Find(e.Key, seen.ref, seen.hash)
+	if !known {
+		id = s.add(&hashed{e.Key, seen.ref, seen.hash})
 	}
 	hasFired := s.firstMs <= o.FiredMs
 	if hasFired {

@@ -1,7 +1,6 @@
 package keyset
 
 import (
-	"math"
 	"runtime"
 	"slices"
 	"unsafe"
@@ -54,35 +53,6 @@ func (s *Set) Prefetch(hashes []uint32) (ids []uint32) {
 	}
 	return ids
 }
-
-// NoID is the number of no key.
-const NoID = math.MaxUint32
-
-// LoadSlot reads where Guess will begin, so that it is in the processor's cache by then.
-func (s *Set) LoadSlot(hash uint32) uint64 {
-	slots := s.index.slots
-	if len(slots) == 0 {
-		return 0
-	}
-	return uint64(slots[hash&uint32(len(slots)-1)].after)
-}
-
-// Guess returns the first key with a hash, which is nearly always the one that is sought, or NoID.
-func (s *Set) Guess(hash uint32) (id uint32) {
-	slots := s.index.slots
-	for i, mask := hash, uint32(len(slots)-1); len(slots) > 0; i++ {
-		if at := slots[i&mask]; at.hash == hash || at.after == 0 {
-			return at.after - 1
-		}
-	}
-	return NoID
-}
-
-// Load reads what IsShort will, so that it is in the processor's cache by then.
-func (s *Set) Load(id uint32) uint64 { return s.refs.At(id).lo }
-
-// IsShort reports whether a number is that of the key in a Ref. It is false for a long key.
-func (s *Set) IsShort(id uint32, ref Ref) bool { return *s.refs.At(id) == ref && !ref.IsLong() }
 
 // Find returns the number of a key, given with what Hash returned for it.
 func (s *Set) Find(key []byte, ref Ref, hash uint32) (id uint32, ok bool) {

@@ -19,12 +19,6 @@ func (t *Table) Prefetch(rows []uint32) {
 	runtime.KeepAlive(loaded)
 }
 
-// Load reads both ends of a row, so that it is in the processor's cache when it is added to. The result means nothing.
-func (t *Table) Load(r Row) uint64 {
-	row := t.row(r)
-	return row[0] + row[len(row)-1]
-}
-
 func (t *Table) prefetchSketches(rows []uint32, offset int) (loaded uint64) {
 	const lineWords, mostLines = 8, 16
 	slots := make([]*slot, 0, 64)

@@ -110,7 +110,8 @@ type Operator interface {
 	// pause it returns false, and must be called again, also after a restore.
 	Advance(watermarkMs int64, emit Emit) (done bool)
 	// FireEarly fires the unfired windows that changed since their last
-	// result. If emit asked for a pause it returns false.
+	// result. If emit asked for a pause it returns false, and the next call goes
+	// on from there. A window that changes meanwhile may wait for the call after that.
 	FireEarly(emit Emit) (done bool)
 	// DueMs returns a watermark below which nothing fires.
 	DueMs() int64

@@ -29,6 +29,8 @@ type sessions struct {
 	numbering, savedNumbering int64
 	forecast                  forecast
 	limitBytes                int64
+	// earlyRound counts the times that FireEarly has come to its end.
+	earlyRound int
 	// toLink lists the sessions that Apply has left unlinked.
 	toLink []uint32
 	// ofKey has the sessions of each key of format 1, until the next Settle.
@@ -243,11 +245,12 @@ func (o *sessions) renumber() {
 }
 
 func (o *sessions) FireEarly(emit Emit) bool {
-	for id := range o.ledger.Unshown() {
+	for id := range o.ledger.Unshown(o.earlyRound) {
 		if s := o.at(id); s.used() && !s.fired && !o.give(id, Early, emit) {
 			return false
 		}
 	}
+	o.earlyRound++
 	return true
 }
 

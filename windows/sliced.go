@@ -25,6 +25,8 @@ type sliced struct {
 	lateSaved bool // the log says that late results are owed
 	forecast  forecast
 	applied   applied
+	// earlyRound counts the times that FireEarly has come to its end.
+	earlyRound int
 
 	// recent spares most events the search for their slice.
 	recent     [4]recentSlice

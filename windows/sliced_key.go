@@ -52,8 +52,8 @@ func (o *sliced) FireEarly(emit Emit) bool {
 			}
 		}
 	}
-	return o.root.each(&windows{o.FiredMs + 1, watermark.End}, func(s *node) bool {
-		for id := range s.ledger.Unshown() {
+	done := o.root.each(&windows{o.FiredMs + 1, watermark.End}, func(s *node) bool {
+		for id := range s.ledger.Unshown(o.earlyRound) {
 			key := append(o.early.key[:0], s.keys.Key(id)...)
 			o.early = keyFiring{owed: true, windows: o.changedWindows(s, key), firing: Early, key: key}
 			if !o.fireKey(&o.early, emit) {
@@ -62,6 +62,10 @@ func (o *sliced) FireEarly(emit Emit) bool {
 		}
 		return true
 	})
+	if done {
+		o.earlyRound++
+	}
+	return done
 }
 
 // changedWindows returns the unfired windows of a key's changed cell in s, and of

@@ -79,7 +79,7 @@ func (o *sliced) merge(n *node, parts []*node, p *pass) bool {
 		run = 1 // Any cell may be large, so bytes are checked after each.
 	}
 	for _, from := range parts {
-		n.upset = n.upset || from.isUpset()
+		n.reordered = n.reordered || from.isReordered()
 		o.work += int64(from.keys.Len())
 		for first := 0; first < from.keys.Len(); first += run {
 			end := uint32(min(first+run, from.keys.Len()))
@@ -128,7 +128,7 @@ func (n *node) take(from *node, id uint32, p *pass) (taken bool) {
 	return true
 }
 
-func (n *node) isUpset() bool { return n.group != nil && n.upset }
+func (n *node) isReordered() bool { return n.group != nil && n.reordered }
 
 func (n *node) origin(id uint32) cell {
 	if n.group == nil {
@@ -146,10 +146,10 @@ func (o *sliced) addToCaches(joined cell, e *Event) {
 		}
 		id, known := n.find(&k)
 		if !known {
-			id, n.upset = n.add(&k), true
+			id, n.reordered = n.add(&k), true
 			n.origins.Append(joined)
 		} else if origin := n.origins.At(id); joined.compare(*origin) < 0 {
-			*origin, n.upset = joined, true
+			*origin, n.reordered = joined, true
 		}
 		n.rows.Add(aggregate.Row(id), e.Stamp, e.Values)
 	}
@@ -221,7 +221,7 @@ func (o *sliced) mergeWindow(endMs int64) {
 		return
 	}
 	maxBytes := max(o.roomBytes()+m.bytes(), o.root.summary().bytes/8, m.leastBytes)
-	m.pass = pass{maxBytes: maxBytes, maxKeys: math.MaxInt, origins: slices.ContainsFunc(m.parts, (*node).isUpset)}
+	m.pass = pass{maxBytes: maxBytes, maxKeys: math.MaxInt, origins: slices.ContainsFunc(m.parts, (*node).isReordered)}
 	if o.mergePass() {
 		m.sort()
 		return

@@ -32,10 +32,10 @@ type group struct {
 	stale    bool // sum must be worked out again, as must that of every ancestor
 
 	// origins has the first cell of each key in the cache, which gives the keys'
-	// order. That is the order of their numbers, unless a late event has upset it.
-	origins keyset.Paged[cell]
-	upset   bool
-	futile  bool // a cache was tried, and was too large
+	// order. That is the order of their numbers, unless a late event has changed it.
+	origins   keyset.Paged[cell]
+	reordered bool
+	futile    bool // a cache was tried, and was too large
 }
 
 const fanOut = 4
@@ -236,7 +236,7 @@ func (t *tree) dropUpTo(ms int64) (dropped bool) {
 func (n *node) dropCache() {
 	n.cells = cells{}
 	n.origins = keyset.Paged[cell]{}
-	n.upset = false
+	n.reordered = false
 	n.changed()
 }
 

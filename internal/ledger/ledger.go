@@ -18,6 +18,8 @@ const PageItems = 256
 type Ledger struct {
 	pages   []page
 	unsaved int
+	// Unshown has dealt with the first shownPages pages in that round.
+	round, shownPages int
 	// Stored is as of the last save or restore.
 	Stored Stored
 }
@@ -110,14 +112,19 @@ func (l *Ledger) Show(id uint32) (wasUnshown bool) {
 	return wasUnshown
 }
 
-// Unshown yields, and forgets, the items that are to be shown.
-func (l *Ledger) Unshown() iter.Seq[uint32] {
+// Unshown yields, and forgets, the items that are to be shown. Within a round it goes on at
+// the page where it stopped, so that a round ends however many items change meanwhile.
+func (l *Ledger) Unshown(round int) iter.Seq[uint32] {
 	return func(yield func(uint32) bool) {
-		for p := range l.pages {
-			set := &l.pages[p].unshown
+		if round != l.round {
+			l.round = round
+			l.shownPages = 0
+		}
+		for ; l.shownPages < len(l.pages); l.shownPages++ {
+			set := &l.pages[l.shownPages].unshown
 			for w := range set {
 				for set[w] != 0 {
-					id := uint32(p*PageItems + w*64 + bits.TrailingZeros64(set[w]))
+					id := uint32(l.shownPages*PageItems + w*64 + bits.TrailingZeros64(set[w]))
 					set.remove(id)
 					if !yield(id) {
 						return

@@ -212,6 +212,33 @@ func TestFiringThatWritesNothingLetsTheLoopComeRound(t *testing.T) {
 	}
 }
 
+func TestEarlyResultsOfALargeStateHoldUpNoInput(t *testing.T) {
+	const keys = 50_000
+	input := logs(1)
+	fillKeys(input[0], keys, time.Second)
+	w := New(t, 1, Load(t, "WINDOW_SIZE=1h", "EARLY_INTERVAL=1m"), input)
+	w.Start(spec.Never)
+	wantWithin(t, w, 10*time.Second, func() bool { return w.Settled(watermark.None) }, keys)
+	w.StepCost = 100 * time.Millisecond
+	wantWithin(t, w, 2*time.Minute, func() bool { return w.Counts.EarlyFirings > 0 }, keys)
+
+	// These keys have had their turn, and must not get another before the rest have had theirs.
+	const changed = 100
+	fillKeys(input[0], changed, time.Second)
+	wantWithin(t, w, time.Minute, func() bool { return w.Counts.Aggregated > keys }, keys+changed)
+	if w.Counts.EarlyFirings > keys/2 {
+		t.Errorf("the input waited for %d early results", w.Counts.EarlyFirings)
+	}
+	w.Run(30 * time.Second)
+	if w.Counts.EarlyFirings != keys {
+		t.Errorf("the round has %d early results for %d keys", w.Counts.EarlyFirings, keys)
+	}
+	w.Run(time.Minute)
+	if w.Counts.EarlyFirings != keys+changed {
+		t.Errorf("the next round has %d early results for %d changed keys", w.Counts.EarlyFirings-keys, changed)
+	}
+}
+
 func TestTransactionsShrinkToWhatAQuotaLetsThrough(t *testing.T) {
 	const keys = 60_000
 	for _, quotaFrom := range []time.Duration{0, 150 * time.Millisecond} {

@@ -74,6 +74,8 @@ type Query struct {
 	// unheeded takes the placements in the larger sizes.
 	unheeded []Fate
 	one      runOfOne
+	// earlyLevel is where paused early results go on.
+	earlyLevel int
 }
 
 // None returns a query that has no windows, for a stage that places no event.
@@ -181,11 +183,12 @@ func (q *Query) FireEarly() (done bool) {
 	if q.ordering != nil && !q.ordering.readyForEarly() {
 		return false
 	}
-	for _, l := range q.levels {
-		if !l.engine.FireEarly(l.emit) {
+	for ; q.earlyLevel < len(q.levels); q.earlyLevel++ {
+		if l := q.levels[q.earlyLevel]; !l.engine.FireEarly(l.emit) {
 			return false
 		}
 	}
+	q.earlyLevel = 0
 	if q.ordering != nil {
 		q.ordering.firingEarly = false
 	}

@@ -45,7 +45,8 @@ type run struct {
 	keeping keeping
 
 	emitted, firedEarly period
-	firingEarly         bool
+	// firingEarly is set until a round of early results has ended. After each part of them, inputHasTurn is set until the input has been read.
+	firingEarly, inputHasTurn bool
 }
 
 // recordFraming is room for what a batch adds to a value without a key or headers.
@@ -191,8 +192,11 @@ func (r *run) work() Action {
 	}
 	r.planReads()
 	if len(r.plan.Reads) > 0 {
-		return r.commitOr(ReadInputs)
+		action := r.commitOr(ReadInputs)
+		r.inputHasTurn = r.inputHasTurn && action != ReadInputs
+		return action
 	}
+	r.inputHasTurn = false
 	r.plan.WakeAt = r.nextWake()
 	return r.commitOr(Wait)
 }
@@ -214,17 +218,26 @@ func (r *run) fire() (done bool) {
 			return false
 		}
 	}
+	r.fireEarly()
+	// What has fired counts towards the next commit once it is drained.
+	return r.pipeline.Outbox.Empty()
+}
+
+// fireEarly takes turns with the input, since a round over a large state would hold up every other result.
+func (r *run) fireEarly() {
 	// Early results take memory, and can wait.
 	r.firingEarly = (r.firedEarly.due(r.now.Elapsed) || r.firingEarly) && !r.memory.near
-	if r.firingEarly {
+	if r.firingEarly && !r.inputHasTurn {
 		r.firingEarly = !r.pipeline.Query.FireEarly()
+		r.inputHasTurn = r.firingEarly
 		r.measure()
 	}
-	// What has fired counts towards the next commit once it is drained.
-	return !r.firingEarly && r.pipeline.Outbox.Empty()
 }
 
 func (r *run) nextWake() time.Duration {
+	if r.firingEarly {
+		return r.now.Elapsed
+	}
 	wake := min(r.plan.WakeAt, r.commitTime())
 	if at, due := r.probeTime(); due {
 		wake = min(wake, at)

@@ -15,7 +15,7 @@ const (
 	maxBatchBytes  = 4 << 20
 )
 
-// Batch is a run of records of one partition, decoded. Its events stay valid
+// Batch is some consecutive records of one partition, decoded. Its events stay valid
 // until the batch is filled again or the records' bytes are reused, whatever
 // else their decoder reads meanwhile.
 type Batch struct {

@@ -16,7 +16,7 @@ import (
 // results before the first is written, and is then asked for the rank of each.
 // Nothing of it is stored: after a restore the window is offered again.
 //
-// It drops the losers whenever its entrants have doubled, so it holds at most
+// It drops the losers whenever its candidates have doubled, so it holds at most
 // twice the winners, and a batch.
 type ranking struct {
 	spec.Top
@@ -24,15 +24,15 @@ type ranking struct {
 	keysRecur bool
 	lastBytes int64 // what the last window took, in that case
 
-	entrants []entrant
-	text     []byte
-	kept     int // the first so many entrants won the last round
-	name     []byte
-	columns  []event.KeyColumn
+	candidates []candidate
+	text       []byte
+	kept       int // the first so many candidates won the last round
+	name       []byte
+	columns    []event.KeyColumn
 }
 
-// An entrant's name, and then its scores, lie in the ranking's text.
-type entrant struct {
+// A candidate's name, and then its scores, lie in the ranking's text.
+type candidate struct {
 	at                    int
 	groupBytes, nameBytes uint32
 	scoreBytes            uint32
@@ -74,10 +74,10 @@ func appendOrdered(b []byte, column event.KeyColumn) []byte {
 	return append(b, 0, 0)
 }
 
-func (k *ranking) nameOf(e entrant) []byte  { return k.text[e.at:][:e.nameBytes] }
-func (k *ranking) groupOf(e entrant) []byte { return k.text[e.at:][:e.groupBytes] }
+func (k *ranking) nameOf(e candidate) []byte  { return k.text[e.at:][:e.nameBytes] }
+func (k *ranking) groupOf(e candidate) []byte { return k.text[e.at:][:e.groupBytes] }
 
-func (k *ranking) scoresOf(e entrant) []byte { return k.text[e.at+int(e.nameBytes):] }
+func (k *ranking) scoresOf(e candidate) []byte { return k.text[e.at+int(e.nameBytes):] }
 
 // ascending gives the direction of one of the columns.
 func (k *ranking) ascending(column int) bool {
@@ -87,8 +87,8 @@ func (k *ranking) ascending(column int) bool {
 	return k.Then[column-1].Ascending
 }
 
-// compareEntrants goes by each column in turn, and puts the better first.
-func (k *ranking) compareEntrants(a, b entrant) (order int) {
+// compareCandidates goes by each column in turn, and puts the better first.
+func (k *ranking) compareCandidates(a, b candidate) (order int) {
 	restA, restB := k.scoresOf(a), k.scoresOf(b)
 	for column := 0; column <= len(k.Then) && order == 0; column++ {
 		var x, y aggregate.Value
@@ -125,7 +125,7 @@ func compareScores(a, b aggregate.Value, ascending bool) int {
 // offer enters a key with a score for each column: a number, text or null.
 func (k *ranking) offer(key []byte, scores []aggregate.Value) {
 	if len(k.Per) == 0 && k.kept >= k.N {
-		worst, _, _ := aggregate.ReadValue(k.scoresOf(k.entrants[k.kept-1]))
+		worst, _, _ := aggregate.ReadValue(k.scoresOf(k.candidates[k.kept-1]))
 		if compareScores(scores[0], worst, k.Ascending) > 0 {
 			return
 		}
@@ -135,10 +135,10 @@ func (k *ranking) offer(key []byte, scores []aggregate.Value) {
 	for _, score := range scores {
 		k.text = aggregate.AppendValue(k.text, score)
 	}
-	k.entrants = append(k.entrants, entrant{
+	k.candidates = append(k.candidates, candidate{
 		at: at, groupBytes: uint32(groupBytes), nameBytes: uint32(len(k.name)), scoreBytes: uint32(len(k.text) - at - len(k.name)),
 	})
-	if len(k.entrants) >= 2*k.kept+rankingBatch {
+	if len(k.candidates) >= 2*k.kept+rankingBatch {
 		k.dropLosers()
 		k.packText()
 	}
@@ -146,25 +146,25 @@ func (k *ranking) offer(key []byte, scores []aggregate.Value) {
 
 // dropLosers leaves the winners so far, group by group and best first.
 func (k *ranking) dropLosers() {
-	slices.SortFunc(k.entrants, func(a, b entrant) int {
+	slices.SortFunc(k.candidates, func(a, b candidate) int {
 		if order := bytes.Compare(k.groupOf(a), k.groupOf(b)); order != 0 {
 			return order
 		}
-		if order := k.compareEntrants(a, b); order != 0 {
+		if order := k.compareCandidates(a, b); order != 0 {
 			return order
 		}
 		return bytes.Compare(k.nameOf(a), k.nameOf(b))
 	})
-	winners := k.entrants[:0]
-	var before entrant
+	winners := k.candidates[:0]
+	var before candidate
 	var inGroup uint32
-	for i, e := range k.entrants {
+	for i, e := range k.candidates {
 		inGroup++
 		if i == 0 || !bytes.Equal(k.groupOf(e), k.groupOf(before)) {
 			inGroup = 1
 		}
 		e.rank, e.place = inGroup, uint32(len(winners))
-		if k.WithTies && inGroup > 1 && k.compareEntrants(e, before) == 0 {
+		if k.WithTies && inGroup > 1 && k.compareCandidates(e, before) == 0 {
 			e.rank = before.rank
 		}
 		before = e
@@ -172,19 +172,19 @@ func (k *ranking) dropLosers() {
 			winners = append(winners, e)
 		}
 	}
-	k.entrants, k.kept = winners, len(winners)
+	k.candidates, k.kept = winners, len(winners)
 }
 
-// packText closes the gaps that losers left, in place, and keeps the order of the entrants.
+// packText closes the gaps that losers left, in place, and keeps the order of the candidates.
 func (k *ranking) packText() {
-	slices.SortFunc(k.entrants, func(a, b entrant) int { return cmp.Compare(a.at, b.at) })
+	slices.SortFunc(k.candidates, func(a, b candidate) int { return cmp.Compare(a.at, b.at) })
 	packed := k.text[:0]
-	for i := range k.entrants {
-		e := &k.entrants[i]
+	for i := range k.candidates {
+		e := &k.candidates[i]
 		e.at, packed = len(packed), append(packed, k.text[e.at:][:e.nameBytes+e.scoreBytes]...)
 	}
 	k.text = packed
-	slices.SortFunc(k.entrants, func(a, b entrant) int { return cmp.Compare(a.place, b.place) })
+	slices.SortFunc(k.candidates, func(a, b candidate) int { return cmp.Compare(a.place, b.place) })
 }
 
 // settle ends the offers.
@@ -193,37 +193,37 @@ func (k *ranking) settle() {
 	if k.keysRecur {
 		k.lastBytes = k.bytes()
 	}
-	slices.SortFunc(k.entrants, func(a, b entrant) int { return bytes.Compare(k.nameOf(a), k.nameOf(b)) })
+	slices.SortFunc(k.candidates, func(a, b candidate) int { return bytes.Compare(k.nameOf(a), k.nameOf(b)) })
 }
 
 // find returns a winner's rank, and its place among the winners of all groups.
 func (k *ranking) find(key []byte) (rank, place int, won bool) {
 	k.setName(key)
-	i, won := slices.BinarySearchFunc(k.entrants, k.name, func(e entrant, name []byte) int { return bytes.Compare(k.nameOf(e), name) })
+	i, won := slices.BinarySearchFunc(k.candidates, k.name, func(e candidate, name []byte) int { return bytes.Compare(k.nameOf(e), name) })
 	if !won {
 		return 0, 0, false
 	}
-	return int(k.entrants[i].rank), int(k.entrants[i].place), true
+	return int(k.candidates[i].rank), int(k.candidates[i].place), true
 }
 
 // reset starts over, and keeps the memory only if it is little.
 func (k *ranking) reset() {
 	const keptBytes = 256 << 10
 	if k.bytes() > keptBytes {
-		k.entrants, k.text = nil, nil
+		k.candidates, k.text = nil, nil
 	}
-	k.entrants = k.entrants[:0]
+	k.candidates = k.candidates[:0]
 	k.text = k.text[:0]
 	k.kept = 0
 }
 
 func (k *ranking) bytes() int64 {
-	return int64(cap(k.entrants))*int64(unsafe.Sizeof(entrant{})) + int64(cap(k.text))
+	return int64(cap(k.candidates))*int64(unsafe.Sizeof(candidate{})) + int64(cap(k.text))
 }
 
 // bytesWith is the most that the ranking will hold for a window with so many new keys.
 func (k *ranking) bytesWith(keys, keyBytes int64) int64 {
-	const besideKey = int64(unsafe.Sizeof(entrant{})) + 8
+	const besideKey = int64(unsafe.Sizeof(candidate{})) + 8
 	each := (besideKey + 8*int64(len(k.Then)) + keyBytes/max(keys, 1)) * 5 / 4
 	before := k.lastBytes // A slice grows by a quarter.
 	if most := int64(2*k.N + rankingBatch); len(k.Per) == 0 && !k.WithTies && keys >= most {

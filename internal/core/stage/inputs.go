@@ -34,12 +34,12 @@ type InputFacts struct {
 type Read struct{ Input, MaxRecords int }
 
 const (
-	// A run is what one input gives before the next has its turn. It is twice
+	// A poll is what one input gives before the next has its turn. It is twice
 	// what the input last gave, so that little is decoded in vain before a pause.
-	shortestRun, longestRun = 16, 2048
+	shortestPoll, longestPoll = 16, 2048
 	// roundRecords is how much is read between two steps. A step looks at every
 	// input, so where they are many, a round has roundRecordsAnInput for each.
-	roundRecords, roundRecordsAnInput = 4 * longestRun, 32
+	roundRecords, roundRecordsAnInput = 4 * longestPoll, 32
 	// parkAfter spares the short pauses of alignment from giving up their bytes.
 	parkAfter = 100 * time.Millisecond
 	// retryBlocked is when a record that could not be judged is tried again, if nothing says so sooner.
@@ -190,9 +190,9 @@ func (r *run) planReads() {
 			p.Resume = append(p.Resume, i)
 		}
 		if in.at.Waiting && records < max(roundRecords, roundRecordsAnInput*len(r.inputs)) {
-			run := min(max(2*in.taken, shortestRun), longestRun)
-			p.Reads = append(p.Reads, Read{i, run})
-			records += run
+			most := min(max(2*in.taken, shortestPoll), longestPoll)
+			p.Reads = append(p.Reads, Read{i, most})
+			records += most
 		}
 	}
 	for i, in := range r.inputs {
@@ -213,7 +213,7 @@ func (r *run) aligns(i int) bool {
 func (r *run) isWorthPausing(i int) bool { return r.memory.near || !r.inputs[i].at.CostlyToPause }
 
 // Take takes as many records of a batch as may be taken now, and returns their
-// number. A run may come in several batches. The outbox must be drained after it.
+// number. A poll may come in several batches. The outbox must be drained after it.
 func (s *Stage) Take(i int, b *event.Batch) (taken int) {
 	if s.Interrupted() {
 		return 0

@@ -43,7 +43,7 @@ type connection struct {
 type running struct {
 	// partitions are numbered as the stage's inputs.
 	partitions []*consumer.Partition
-	crew       *crew
+	pool       *decoderPool
 	// batch is what the loop decodes itself.
 	batch   event.Batch
 	trimmer *trimmer
@@ -89,8 +89,8 @@ func (w *Worker) disconnect() {
 	w.job.Board.Leave(w.Place)
 	w.unlocked(func() {
 		c.cancel()
-		if c.crew != nil {
-			c.crew.dismiss()
+		if c.pool != nil {
+			c.pool.stop()
 		}
 		c.stopFetching()
 		c.client.Close()

@@ -64,7 +64,7 @@ func (c *connection) noteFetched() {
 }
 
 func (w *Worker) readLog() (err error) {
-	w.unlocked(func() { w.entries, err = w.stateLog.Lookahead(w.entries, batchRecords, runBytes) })
+	w.unlocked(func() { w.entries, err = w.stateLog.Lookahead(w.entries, batchRecords, pollBytes) })
 	if _, permanent := kafka.Explain(err); permanent {
 		return err
 	}

@@ -57,7 +57,7 @@ func (w *Worker) beginRun(offsets stage.Offsets) {
 	}
 	w.consumer = w.job.fetched.NewConsumer(w.client)
 	w.running = running{
-		crew: newCrew(w.stage.Forker()), trimmer: &trimmer{trimmed: map[int32]int64{}}, results: status.NewResults(&w.job.Spec),
+		pool: newDecoderPool(w.stage.Forker()), trimmer: &trimmer{trimmed: map[int32]int64{}}, results: status.NewResults(&w.job.Spec),
 		answers: make(chan []stage.End, 1), arrived: w.job.Registry.Changed(), loaded: w.job.Tables.Changed(), runningSince: time.Now(),
 	}
 	w.showTakeover()

@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/tidemark-stream/tidemark/internal/core/status"
+	"github.com/tidemark-stream/tidemark/internal/plural"
 	"github.com/tidemark-stream/tidemark/internal/shell/monitor"
 )
 
@@ -50,12 +51,12 @@ func writeText(out io.Writer, r monitor.Report) error {
 		keys += s.WatchedKeys
 	}
 	if ids+keys > 0 {
-		t.row("remembered", fmt.Sprintf("%d ids for DEDUP_BY, %d keys for EMPTY_WINDOWS", ids, keys))
+		t.row("remembered", fmt.Sprintf("%s for DEDUP_BY, %s for EMPTY_WINDOWS", plural.Of(ids, "id"), plural.Of(keys, "key")))
 	}
 	for _, table := range r.Tables {
 		rows := "not loaded"
 		if table.Loaded {
-			rows = fmt.Sprintf("%d rows in %s", table.Rows, bytesText(table.Bytes))
+			rows = fmt.Sprintf("%s in %s", plural.Of(table.Rows, "row"), bytesText(table.Bytes))
 		}
 		t.row("lookup", fmt.Sprintf("%s from %s: %s%s", table.Name, table.Source, rows, details(map[string]int64{"unreadable": table.Unreadable})))
 	}
@@ -152,7 +153,7 @@ func (t table) copies(copies []monitor.Copy) {
 			t.row(c.Shard, c.Kind, c.State, "-", "-", "-")
 			continue
 		}
-		behind := fmt.Sprintf("%d records, %s", c.BehindRecords, durationText(&c.Behind))
+		behind := fmt.Sprintf("%s, %s", plural.Of(c.BehindRecords, "record"), durationText(&c.Behind))
 		t.row(c.Shard, c.Kind, c.State, timeText(c.Watermark), behind, bytesText(c.StateBytes))
 	}
 }
@@ -200,7 +201,7 @@ func describeRecent(r monitor.Recent) string {
 	if r.LateOf > 0 {
 		late = fmt.Sprintf("late, of the %d routed here", r.LateOf)
 	}
-	return fmt.Sprintf("%d records", r.Records) + details(map[string]int64{late: r.Late, "invalid": r.Invalid})
+	return plural.Of(r.Records, "record") + details(map[string]int64{late: r.Late, "invalid": r.Invalid})
 }
 
 func lastResultText(t *monitor.Time) string {

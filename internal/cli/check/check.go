@@ -17,6 +17,7 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/cli/config"
 	"github.com/tidemark-stream/tidemark/internal/cli/usage"
 	"github.com/tidemark-stream/tidemark/internal/core/verdict"
+	"github.com/tidemark-stream/tidemark/internal/plural"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
 )
 
@@ -72,9 +73,9 @@ func Run(ctx context.Context, cfg config.Config, args []string, stdout io.Writer
 		c.summarizeACLs()
 	}
 	if c.failures > 0 {
-		return fmt.Errorf("the check found %s, marked FAIL", plural(c.failures, "problem"))
+		return fmt.Errorf("the check found %s, marked FAIL", plural.Of(c.failures, "problem"))
 	}
-	c.printf("\nThe check passed with %s.", plural(c.warnings, "warning"))
+	c.printf("\nThe check passed with %s.", plural.Of(c.warnings, "warning"))
 	return nil
 }
 
@@ -89,7 +90,7 @@ func (c *checker) step(ctx context.Context, do func(context.Context) error) {
 
 func (c *checker) settings() {
 	c.section("Settings")
-	meaning := c.cfg.Meaning()
+	meaning := c.cfg.SpeltMeaning()
 	c.okf("valid, for the application %s", c.cfg.AppID)
 	for _, name := range slices.Sorted(maps.Keys(meaning)) {
 		c.notef("%s=%s", name, meaning[name])
@@ -139,11 +140,4 @@ func (c *checker) line(verdict, format string, args []any) {
 
 func (c *checker) printf(format string, args ...any) {
 	_, _ = fmt.Fprintf(c.out, format+"\n", args...)
-}
-
-func plural[N int | int32 | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

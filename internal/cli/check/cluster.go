@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidemark-stream/tidemark/internal/cli/config"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
+	"github.com/tidemark-stream/tidemark/internal/plural"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
 )
 
@@ -67,7 +68,7 @@ func (c *checker) brokers(ctx context.Context) error {
 		}
 	}
 	if len(answering) > 0 {
-		c.okf("%d of %s answered", len(answering), plural(len(cluster.Brokers), "broker"))
+		c.okf("%d of %s answered", len(answering), plural.Of(len(cluster.Brokers), "broker"))
 		c.broker = c.client.Broker(int(answering[0]))
 		c.brokerSettings(ctx, answering[0], len(cluster.Brokers))
 	}
@@ -94,7 +95,7 @@ func (c *checker) brokerSettings(ctx context.Context, broker int32, brokers int)
 		if topic := internalTopics[setting.Key]; topic != "" && n > brokers {
 			if found, err := kafka.Metadata(ctx, c.client, topic); err == nil && len(found) == 0 {
 				c.failf("Kafka cannot create %s with %s=%d on %s: lower it, and transaction.state.log.min.isr with it",
-					topic, setting.Key, n, plural(brokers, "broker"))
+					topic, setting.Key, n, plural.Of(brokers, "broker"))
 			}
 		}
 		if setting.Key == "group.min.session.timeout.ms" && timeoutMs < n || setting.Key == "group.max.session.timeout.ms" && timeoutMs > n {
@@ -118,15 +119,15 @@ func (c *checker) findInputs(ctx context.Context) {
 	}
 	c.report(kafka.FitsInputs(&c.cfg.Spec, c.inputs))
 	if n := c.inputs[c.cfg.InputTopics[0]].Partitions; c.cfg.KeysArePartitioned && int(n) < c.cfg.Shards {
-		c.warnf("%sSHARDS=%d is more than the input's %s, so some shards have nothing to read", config.Prefix, c.cfg.Shards, plural(n, "partition"))
+		c.warnf("%sSHARDS=%d is more than the input's %s, so some shards have nothing to read", config.Prefix, c.cfg.Shards, plural.Of(n, "partition"))
 	}
 }
 
 func (c *checker) found(name, role string, info kafka.TopicInfo) {
 	c.existing = append(c.existing, name)
-	c.okf("%s (%s) has %s", name, role, plural(info.Partitions, "partition"))
+	c.okf("%s (%s) has %s", name, role, plural.Of(info.Partitions, "partition"))
 	if info.Leaderless > 0 {
-		c.warnf("%s has %s without a leader now", name, plural(info.Leaderless, "partition"))
+		c.warnf("%s has %s without a leader now", name, plural.Of(info.Leaderless, "partition"))
 	}
 }
 

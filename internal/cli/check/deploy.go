@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/deploy"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/state"
+	"github.com/tidemark-stream/tidemark/internal/plural"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
 	"github.com/tidemark-stream/tidemark/internal/shell/shard"
 )
@@ -55,10 +56,10 @@ func (c *checker) replicas(ctx context.Context) error {
 			continue
 		}
 		c.warnf("a replica with other settings is at work on shard %d of %s, which has %s. A run with these settings would join it, and take over when it stops. "+
-			"If this is a second job and not a deploy, give it its own %[4]sRESULTS_TOPIC and %[4]sAPP_ID", number, c.cfg.AppID, plural(members, "replica"), spec.Prefix)
+			"If this is a second job and not a deploy, give it its own %[4]sRESULTS_TOPIC and %[4]sAPP_ID", number, c.cfg.AppID, plural.Of(members, "replica"), spec.Prefix)
 		return nil
 	}
-	c.okf("the job is at work with these settings, on %s", plural(members, "replica"))
+	c.okf("the job is at work with these settings, on %s", plural.Of(members, "replica"))
 	return nil
 }
 

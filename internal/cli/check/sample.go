@@ -15,6 +15,7 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/query"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/status"
+	"github.com/tidemark-stream/tidemark/internal/plural"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
 	"github.com/tidemark-stream/tidemark/windows/aggregate"
 )
@@ -194,7 +195,7 @@ func (s *survey) conclude(allFired bool) {
 	case s.counts[invalid] > 0, t.Aggregated == 0:
 		say = s.warnf
 	}
-	say("of %s: %s", plural(s.records, "record"), strings.Join(events, ", "))
+	say("of %s: %s", plural.Of(s.records, "record"), strings.Join(events, ", "))
 
 	if t.Aggregated > 0 {
 		s.showResults(allFired)
@@ -208,7 +209,7 @@ func (s *survey) conclude(allFired bool) {
 		}
 	}
 	if n := s.counts[tombstone]; n > 0 && s.cfg.Watermark.Kind != spec.Upstream {
-		s.warnf("the input looks like a changelog (%s): an update counts as one more event, and a delete takes nothing back", plural(n, "tombstone"))
+		s.warnf("the input looks like a changelog (%s): an update counts as one more event, and a delete takes nothing back", plural.Of(n, "tombstone"))
 	}
 	if s.cfg.Watermark.Kind == spec.Upstream && s.counts[marker] == 0 {
 		s.warnf("no record is a watermark: set %sPUBLISH_WATERMARKS=true on the job that writes the input", spec.Prefix)
@@ -223,7 +224,7 @@ func (s *survey) showResults(allFired bool) {
 	for _, result := range s.shown {
 		s.notef("%s", result)
 	}
-	results := tally{plural(s.results, "result")}
+	results := tally{plural.Of(s.results, "result")}
 	if !allFired {
 		results[0] = "at least " + results[0]
 	}

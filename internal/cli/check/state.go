@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/stage"
 	"github.com/tidemark-stream/tidemark/internal/core/state"
 	"github.com/tidemark-stream/tidemark/internal/core/verdict"
+	"github.com/tidemark-stream/tidemark/internal/plural"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
 	"github.com/tidemark-stream/tidemark/internal/shell/shard"
 	"github.com/tidemark-stream/tidemark/watermark"
@@ -96,7 +97,7 @@ func (c *checker) tables(ctx context.Context) (loaded bool) {
 		if t.Rows == 0 {
 			c.warnf("%s (%s) has no row, so its fields are null in every event", t.Name, t.Source)
 		} else {
-			c.okf("%s (%s) has %s, which take %d KiB", t.Name, t.Source, plural(t.Rows, "row"), t.Bytes>>10)
+			c.okf("%s (%s) has %s, which take %d KiB", t.Name, t.Source, plural.Of(t.Rows, "row"), t.Bytes>>10)
 		}
 		for _, warning := range t.Warnings {
 			c.warnf("%s (%s): %s", t.Name, t.Source, warning)

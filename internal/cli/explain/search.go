@@ -12,6 +12,7 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/event"
 	"github.com/tidemark-stream/tidemark/internal/core/pipeline"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
+	"github.com/tidemark-stream/tidemark/internal/plural"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
 	"github.com/tidemark-stream/tidemark/internal/wire"
 	"github.com/tidemark-stream/tidemark/watermark"
@@ -170,7 +171,7 @@ func (c *command) search(ctx context.Context, m *matcher) error {
 }
 
 func (c *command) noteNoMatch(m *matcher, records int64) {
-	c.notef("No event matches, among %d records that were searched.", records)
+	c.notef("No event matches, in a search of %s.", plural.Of(records, "record"))
 	if fields := m.absent(); len(fields) > 0 && records > 0 {
 		c.notef("None of them has the field %s. Mind its spelling, and put text in quotes that your shell keeps, as in --where 'id == \"A-17\"'.", strings.Join(fields, " or "))
 	}

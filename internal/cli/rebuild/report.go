@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/rebuild"
 	"github.com/tidemark-stream/tidemark/internal/core/reprocess"
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
+	"github.com/tidemark-stream/tidemark/internal/plural"
 	"github.com/tidemark-stream/tidemark/internal/shell/shard"
 )
 
@@ -36,9 +37,9 @@ func (c *command) showChanges(out io.Writer) {
 func (c *command) showRange(out io.Writer) {
 	b := c.build
 	if b.Scope.Whole() {
-		say(out, "The range is every window from TIDEMARK_START_AT on, out of %d records.", b.Input.Records)
+		say(out, "The range is every window from TIDEMARK_START_AT on, out of %s.", plural.Of(b.Input.Records, "record"))
 	} else {
-		say(out, "The range is every window that ends after %s, out of %d records.", output.Time(b.Scope.AfterMs), b.Input.Records)
+		say(out, "The range is every window that ends after %s, out of %s.", output.Time(b.Scope.AfterMs), plural.Of(b.Input.Records, "record"))
 	}
 	say(out, "Windows that the watermark has passed: %s.", tally(b.Summary))
 }
@@ -51,13 +52,15 @@ func tally(s reprocess.Summary) string {
 func (c *command) showNotes(out io.Writer) {
 	b := c.build
 	if n := b.Input.Invalid; n > 0 {
-		c.note("%d events are invalid with these settings, and are left out. They are not written to %s now; `tidemark explain` finds them.", n, c.cfg.InvalidTopic)
+		c.note("%s invalid with these settings, and left out. Nothing is written to %s now; `tidemark explain` finds invalid events.",
+			plural.Either(n, "event is", "events are"), c.cfg.InvalidTopic)
 	}
 	if n := b.Summary.Vanished + b.Summary.Foreign; n > 0 {
-		c.note("%d results in %s are of windows that no longer exist, and are left alone. A reader that adds results up must drop them.", n, c.cfg.ResultsTopic)
+		c.note("%s keeps %s. A reader that adds results up must drop such results.",
+			c.cfg.ResultsTopic, plural.Either(n, "result of a window that no longer exists", "results of windows that no longer exist"))
 	}
 	if n := b.Summary.Excluded; n > 0 {
-		c.note("%d results are held back by TIDEMARK_OUTPUT_FROM or TIDEMARK_OUTPUT_UNTIL.", n)
+		c.note("%s held back by TIDEMARK_OUTPUT_FROM or TIDEMARK_OUTPUT_UNTIL.", plural.Either(n, "result is", "results are"))
 	}
 	for _, note := range c.notes {
 		say(out, "%s", note)
@@ -119,12 +122,12 @@ func (c *command) previewStored(ctx context.Context, open *rebuild.Preview) erro
 func (c *command) report(out io.Writer) {
 	c.showRange(out)
 	if n := len(c.outbox.late); n > 0 {
-		c.note("%d records came too late for the new windows while they were built, and went to %s.", n, c.cfg.LateTopic)
+		c.note("%s came too late for the new windows while they were built, and went to %s.", plural.Of(n, "record"), c.cfg.LateTopic)
 	}
 	c.showNotes(out)
 	open, _ := c.build.Size()
-	say(out, "Rebuilt %s with %d open windows, and wrote %d results. The job was held for %s.",
-		c.cfg.AppID, open, c.outbox.committed+len(c.outbox.results), c.paused.Round(10*time.Millisecond))
+	say(out, "Rebuilt %s with %s, and wrote %s. The job was held for %s.",
+		c.cfg.AppID, plural.Of(open, "open window"), plural.Of(c.outbox.committed+len(c.outbox.results), "result"), c.paused.Round(10*time.Millisecond))
 	if len(c.stored.Replaced(&c.cfg.Spec)) > 0 {
 		say(out, "Replicas with the old settings now stand by. Deploy the new ones, if you have not yet.")
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/status"
 	"github.com/tidemark-stream/tidemark/internal/core/verdict"
+	"github.com/tidemark-stream/tidemark/internal/plural"
 )
 
 type options struct {
@@ -130,15 +131,8 @@ func (t totals) summary(unit string, stopped bool) string {
 		ending = "; stopped early, so open windows did not fire"
 	}
 	return fmt.Sprintf("%s: %d aggregated, %d late, %d invalid%s, %d skipped; %s%s\n",
-		counted(t.all, unit), t.Aggregated, t.Late, t.invalid, detail, t.Skipped(),
-		counted(t.OnTimeFirings+t.LateFirings, "result"), ending)
-}
-
-func counted(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
+		plural.Of(t.all, unit), t.Aggregated, t.Late, t.invalid, detail, t.Skipped(),
+		plural.Of(t.OnTimeFirings+t.LateFirings, "result"), ending)
 }
 
 // liveInput is a pipe that may fall silent, as after tail -f. The output so far

@@ -14,6 +14,7 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/cli/logs"
 	"github.com/tidemark-stream/tidemark/internal/core/complete"
 	"github.com/tidemark-stream/tidemark/internal/core/reprocess"
+	"github.com/tidemark-stream/tidemark/internal/plural"
 	"github.com/tidemark-stream/tidemark/internal/shell/kafka"
 )
 
@@ -41,7 +42,7 @@ func Run(ctx context.Context, cfg config.Config, args []string, stdout io.Writer
 		err = kafka.Explained(err)
 	}
 	if c.writer.committed > 0 {
-		return fmt.Errorf("%w. The %d corrections written so far are right, and another run writes the rest", err, c.writer.committed)
+		return fmt.Errorf("%w. It had written %s. What is written is right, and another run writes the rest", err, plural.Of(c.writer.committed, "correction"))
 	}
 	return err
 }

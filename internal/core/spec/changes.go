@@ -124,3 +124,13 @@ func Notes(stored, now map[string]string) (notes []string) {
 	}
 	return notes
 }
+
+// SpeltMeaning is Meaning as a user would type it.
+func (c Spec) SpeltMeaning() map[string]string {
+	meaning := values(c.Meaning())
+	spelt := make(map[string]string, len(meaning))
+	for name := range meaning {
+		spelt[name] = meaning.asTyped(strings.TrimPrefix(name, Prefix))
+	}
+	return spelt
+}

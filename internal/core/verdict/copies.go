@@ -4,13 +4,14 @@ import (
 	"fmt"
 
 	"github.com/tidemark-stream/tidemark/internal/core/status"
+	"github.com/tidemark-stream/tidemark/internal/plural"
 )
 
 // awaitedCopy says which copy keeps the replica from being ready, if one does.
 func (j *judge) awaitedCopy() string {
 	for _, c := range j.Copies {
 		if c.Awaited() {
-			return fmt.Sprintf("the copy of shard %d is catching up, and has %d records of state left to read", c.Shard, c.BehindRecords)
+			return fmt.Sprintf("the copy of shard %d is catching up, and has %s of state left to read", c.Shard, plural.Of(c.BehindRecords, "record"))
 		}
 	}
 	return ""

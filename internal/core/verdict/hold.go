@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/status"
 	"github.com/tidemark-stream/tidemark/internal/core/times"
+	"github.com/tidemark-stream/tidemark/internal/plural"
 	"github.com/tidemark-stream/tidemark/watermark"
 )
 
@@ -120,7 +121,7 @@ func (h *holder) unread() *status.Hold {
 	case h.lacksTopic():
 		return h.say(status.OK, status.NoEventYet, h.Trouble, "create the topic, or correct TIDEMARK_INPUT_TOPIC")
 	case h.throttled() && (h.Stalled || h.stage.Stale(h.AtMs)):
-		return h.say(status.OK, status.Backlog, fmt.Sprintf("it has a backlog of %d records", h.Lag), h.quota("").Advice)
+		return h.say(status.OK, status.Backlog, "it has a backlog of "+plural.Of(h.Lag, "record"), h.quota("").Advice)
 	case h.stage.Stale(h.AtMs):
 		return h.say(status.OK, status.LeaderUnreachable, h.unwritten(h.stage), checkBrokers)
 	case cutOff, h.Unreached != "" && h.age(h.stage.StartedAtMs) > 1000:
@@ -143,7 +144,7 @@ func (h *holder) unread() *status.Hold {
 
 func (h *holder) backlog() *status.Hold {
 	past := h.stage.Past
-	reason := fmt.Sprintf("it has a backlog of %d records", h.Lag)
+	reason := "it has a backlog of " + plural.Of(h.Lag, "record")
 	if past.SpanMs < 2*patienceMs || past.LagGrowth <= h.stage.Lag()/10 {
 		return h.say(status.OK, status.Backlog, reason, "wait while the lag falls")
 	}

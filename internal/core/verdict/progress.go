@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/status"
+	"github.com/tidemark-stream/tidemark/internal/plural"
 	"github.com/tidemark-stream/tidemark/windows"
 )
 
@@ -110,7 +111,7 @@ func (j *judge) progress(s *status.Stage) (findings []Finding) {
 		findings = append(findings, j.quota("it reads and writes slowly"))
 	case s.NearLimit && s.Lag() > 0 && j.age(s.Past.AdvancedAtMs) > allowedMs && waitedMs <= allowedMs && s.Role == status.Active && !s.Stale(j.AtMs):
 		findings = append(findings, find(status.Warning, status.StateLimit, "The state is near its limit",
-			fmt.Sprintf("the state is near its limit, so only what holds the watermark is read, and %d records have waited for %s", s.Lag(), span(j.age(s.Past.AdvancedAtMs))),
+			fmt.Sprintf("the state is near its limit, so only what holds the watermark is read, and %s waited for %s", plural.Either(s.Lag(), "record has", "records have"), span(j.age(s.Past.AdvancedAtMs))),
 			"mend what holds the watermark, or "+j.limitAdvice()))
 	case stillMs > allowedMs:
 		findings = append(findings, find(levelIf(stillMs < longMs, status.Warning, status.Failing), status.Stuck, "Nothing is being committed", reason,

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tidemark-stream/tidemark/internal/core/status"
+	"github.com/tidemark-stream/tidemark/internal/plural"
 )
 
 const checkTable = "check the source that TIDEMARK_LOOKUP names; it is tried again by itself"
@@ -19,7 +20,7 @@ func Tables(tables []status.Table) (findings []Finding) {
 			f = find(status.Warning, status.FieldMissing, "A lookup table may be out of date", table+" keeps the rows that it had: "+t.Trouble, checkTable)
 		case t.Unreadable > 0 && t.Loaded:
 			f = find(levelIf(t.Rows == 0, status.Warning, status.OK), status.FieldMissing, "Records of a lookup table cannot be read",
-				fmt.Sprintf("%s has %d rows, and could not read %d of the records of %s: %s", table, t.Rows, t.Unreadable, t.Source, t.LastUnreadable),
+				fmt.Sprintf("%s has %s, and could not read %d of the records of %s: %s", table, plural.Of(t.Rows, "row"), t.Unreadable, t.Source, t.LastUnreadable),
 				"have the table's producer give every record a key, and a value in the format that TIDEMARK_FORMAT names")
 		default:
 			continue

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
+	"github.com/tidemark-stream/tidemark/internal/plural"
 )
 
 const (
@@ -74,8 +75,8 @@ func FitsInputs(c *spec.Spec, inputs map[string]TopicInfo) error {
 	partitions := inputs[first].Partitions
 	for _, name := range c.InputTopics {
 		if n := inputs[name].Partitions; n != partitions {
-			return fmt.Errorf("%s has %d partitions and %s has %d, so they are not co-partitioned and a key may reach two shards: "+
-				"give them the same count, or unset TIDEMARK_KEYS_ARE_PARTITIONED", first, partitions, name, n)
+			return fmt.Errorf("%s has %s and %s has %d, so they are not co-partitioned and a key may reach two shards: "+
+				"give them the same count, or unset TIDEMARK_KEYS_ARE_PARTITIONED", first, plural.Of(partitions, "partition"), name, n)
 		}
 	}
 	return nil

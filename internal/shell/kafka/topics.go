@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark-stream/tidemark/internal/plural"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -54,8 +55,8 @@ func (t Topic) Fits(existing TopicInfo) error {
 		return nil
 	}
 	if existing.Partitions < t.Partitions {
-		return permanentf("the topic %s has %d partitions where this TIDEMARK_SHARDS needs %d: restore the setting, "+
-			"run `tidemark rebuild` with the new one, or start afresh with `tidemark reset` or a new TIDEMARK_APP_ID", t.Name, existing.Partitions, t.Partitions)
+		return permanentf("the topic %s has %s where this TIDEMARK_SHARDS needs %d: restore the setting, "+
+			"run `tidemark rebuild` with the new one, or start afresh with `tidemark reset` or a new TIDEMARK_APP_ID", t.Name, plural.Of(existing.Partitions, "partition"), t.Partitions)
 	}
 	if want := t.Configs[CleanupPolicy]; existing.ConfigKnown && existing.CleanupPolicy != want {
 		return permanentf("the topic %s has cleanup.policy=%s, under which Kafka would remove records that are still needed: "+

@@ -111,7 +111,7 @@ func TestExplainGivesEveryFate(t *testing.T) {
 				equal("the fate of what is no JSON", fates(j.explain("kafka:partition == 0 && kafka:offset == 7")), "7:invalid"),
 				equal("the fates in a range", fates(j.explain("n >= 0", "--from", at(11).Format(time.RFC3339), "--to", at(401).Format(time.RFC3339))), "2:filtered? 4:counted? 5:late"),
 				mentions(j.command(0, "explain", "--where", `id == "C"`).Stdout(), "partition 0 offset 3", "invalid (time)", "soon"),
-				mentions(j.command(0, "explain", "--where", `idd == "C"`).Stdout(), "No event matches, among 9 records", "the field idd"),
+				mentions(j.command(0, "explain", "--where", `idd == "C"`).Stdout(), "No event matches, in a search of 9 records", "the field idd"),
 				equal("what is in Kafka", written(), before))
 		})
 	}

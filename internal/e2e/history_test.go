@@ -14,9 +14,11 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-var histories = flag.Uint64("histories", 5, "how many random histories of deploys and rebuilds are tried")
+var histories = flag.Uint64("histories", 5, "how many random histories of deploys, rollbacks, rebuilds and kills are tried")
 
 // A geometry is a kind of window, with a model of it that shares no code with the product.
 type geometry struct {
@@ -106,7 +108,7 @@ func (j *job) standing() map[keyedSpan][2]int64 {
 	return totals
 }
 
-func TestRandomHistoriesOfRebuildsEndWithTheTotalsOfTheLog(t *testing.T) {
+func TestRandomHistoriesEndWithTheTotalsOfTheLog(t *testing.T) {
 	t.Parallel()
 	for seed := range *histories {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { checkHistory(t, seed) })
@@ -114,7 +116,7 @@ func TestRandomHistoriesOfRebuildsEndWithTheTotalsOfTheLog(t *testing.T) {
 }
 
 func checkHistory(t *testing.T, seed uint64) {
-	j := newJob(t, 2, "AGGREGATES=count, sum(v)", "RESULT_KEY=group", "IDLE_TIMEOUT=off")
+	j := newJob(t, 2, "AGGREGATES=count, sum(v)", "RESULT_KEY=group", "IDLE_TIMEOUT=off", quickTakeover)
 	random := rand.New(rand.NewPCG(seed, 5))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	var sent []event
@@ -131,6 +133,31 @@ func checkHistory(t *testing.T, seed uint64) {
 			sent = append(sent, e)
 		}
 		j.sendEvents(sent[first:]...)
+	}
+	// sendNow moves no watermark when it is called a second time.
+	sendNow := func() {
+		for key := range 6 {
+			sent = append(sent, event{partition: int32(key % 2), key: fmt.Sprint("k", key), ms: ms, v: 9})
+		}
+		j.sendEvents(sent[len(sent)-6:]...)
+	}
+	invalid := 0
+	killTheJob := func() {
+		r := j.start().awaitReady()
+		send(false)
+		j.kafka.Produce(&kgo.Record{Topic: j.input, Value: []byte("{")})
+		invalid++
+		time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond) // so that kills fall at different points of a commit
+		r.kill()
+	}
+	deployAndRollBack := func() {
+		sendNow()
+		j.runToTheEnd("caught_up")
+		right := j.env
+		j.env = j.with([]string{"AGGREGATES=count, sum(w) as sum_v"})
+		sendNow()
+		j.runToTheEnd("caught_up")
+		j.env = right
 	}
 
 	base := j.env
@@ -152,8 +179,19 @@ func checkHistory(t *testing.T, seed uint64) {
 		j.env = base
 		j.env = j.with(strings.Split(settings, ";"))
 		if round > 0 {
+			if random.IntN(4) == 0 {
+				t.Log("a rebuild is killed:", j.killRebuildAt(1+random.Int32N(3)))
+			}
 			said = j.rebuild(true, 0)
 			t.Log(said)
+		}
+		if random.IntN(2) == 0 {
+			t.Log("the job is killed")
+			killTheJob()
+		}
+		if random.IntN(2) == 0 {
+			t.Log("a mistyped aggregate is deployed and rolled back")
+			deployAndRollBack()
 		}
 		if round < 2 {
 			send(true)
@@ -179,7 +217,8 @@ func checkHistory(t *testing.T, seed uint64) {
 			}
 		}
 	}
+	must(t, equal("whether windows were compared", len(want) > 5, true), equal("the invalid records", len(j.read(j.invalidTopic())), invalid))
 	late := sources(j.read(j.lateTopic()))
 	slices.Sort(late)
-	must(t, equal("the distinct late records", len(slices.Compact(slices.Clone(late))), len(late)), equal("whether windows were compared", len(want) > 5, true))
+	must(t, equal("the distinct late records", len(slices.Compact(slices.Clone(late))), len(late)))
 }

@@ -15,16 +15,19 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/kafkatest"
 )
 
-// smallContainer is what the chart sets for its default limit of 256 MiB.
-var smallContainer = []string{"MAX_STATE=96MiB", "GOMEMLIMIT=230MiB"}
-
 const largeMessages = "max.message.bytes=17825792"
 
-// startSmall runs the sidecar as such a container would.
+// startSmall runs the sidecar in the chart's default container.
 func (j *job) startSmall(settings ...string) (r *replica, peak func() int64) {
 	j.t.Helper()
-	r = j.start(append(settings, smallContainer...)...)
-	return r, r.LimitMemory(256 << 20)
+	return j.startIn(256, settings...)
+}
+
+// startIn runs the sidecar with the limits that it takes from a container of so many MiB.
+func (j *job) startIn(mebibytes int64, settings ...string) (r *replica, peak func() int64) {
+	j.t.Helper()
+	r = j.start(append(settings, fmt.Sprintf("MAX_STATE=%dMiB", (mebibytes-64)/2), fmt.Sprintf("GOMEMLIMIT=%dMiB", mebibytes*9/10))...)
+	return r, r.LimitMemory(mebibytes << 20)
 }
 
 // padding is a member that makes an event about so much larger.

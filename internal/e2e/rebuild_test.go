@@ -4,16 +4,11 @@ package e2e
 
 import (
 	"fmt"
-	"maps"
-	"math/rand/v2"
 	"slices"
 	"strings"
-	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/tidemark-stream/tidemark/internal/kafkatest"
 )
@@ -43,7 +38,7 @@ func TestRebuildTakesALateEventAndANewAggregateIntoAnOpenWindow(t *testing.T) {
 	j.env = j.with([]string{"AGGREGATES=count, sum(v)"})
 	j.rebuild(false, 0, "TIDEMARK_AGGREGATES changes", "passed: 1 changed", "further events: 2 changed", `"count":3,"sum_v":7`, "Nothing was written")
 	j.wantResults("[0,60)=1")
-	j.rebuild(true, 0, "wrote 1 results")
+	j.rebuild(true, 0, "wrote 1 result.")
 	j.rebuild(true, 0, "The settings are the job's own", "wrote 0 results")
 	j.runToTheEnd("end")
 	j.wantResults("[0,60)=1", "[0,60)=2 sum 5 late#1", "[180,240)=1 sum 2", "[0,3600)=3 sum 7")
@@ -53,14 +48,15 @@ func TestRebuildTakesALateEventAndANewAggregateIntoAnOpenWindow(t *testing.T) {
 func TestRebuildWritesTheShorterWindowsThatTheWatermarkHasPassed(t *testing.T) {
 	j := newJob(t, 1, "WINDOW_SIZE=1h")
 	j.send(0, 60, 1000, 1100, 2400)
-	old := kafkatest.Launch(t, j.env)
+	old := j.start()
 	j.awaitCommitted()
 
 	j.env = j.with([]string{"WINDOW_SIZE=15m"})
 	j.rebuild(true, 0, "TIDEMARK_WINDOW_SIZE changes from 1h to 15m", "stand by")
 	j.wantResults("[0,900)=1", "[900,1800)=2")
 	j.send(0, 2500, 3700)
-	j.await(func() error { return mentions(old.Log(), "has replaced the settings of this replica") })
+	old.awaitLog("has replaced the settings of this replica")
+	old.awaitVerdict("warning", "stuck", "deploy the new settings")
 	kafkatest.Launch(t, j.env)
 	j.awaitResults("[0,900)=1", "[900,1800)=2", "[1800,2700)=2")
 	must(t, equal("whether the old replica has exited", old.Exited(), false))
@@ -107,142 +103,6 @@ func TestRebuildRefusesWhatItCannotProve(t *testing.T) {
 	j.rebuild(true, 1, "docs/scaling.md")
 	j.env = j.with([]string{"APP_ID=" + j.appID(), "INPUT_TOPIC=" + j.kafka.Topic("other", 1)})
 	j.rebuild(true, 1, "cannot change the input topics")
-}
-
-// killRebuildAt runs the command until it is about to end its nth transaction, and kills it there.
-// It returns false if the command has fewer.
-func (j *job) killRebuildAt(n int32) bool {
-	j.t.Helper()
-	proxy := j.kafka.NewProxy()
-	ends := new(atomic.Int32)
-	proxy.SetRule(func(call kafkatest.Call) kmsg.Response {
-		if _, isEnd := call.Request.(*kmsg.EndTxnRequest); isEnd && ends.Add(1) >= n {
-			<-j.t.Context().Done()
-			return nil
-		}
-		return call.Forward()
-	})
-	p := kafkatest.Launch(j.t, j.with([]string{"BROKERS=" + proxy.BrokerList()}), "rebuild", "--yes")
-	j.await(func() error { return equal("whether it has come that far", ends.Load() >= n || p.Exited(), true) })
-	if p.Exited() {
-		must(j.t, equal("the exit code of "+p.Log(), p.Wait(), 0))
-		return false
-	}
-	p.Signal(syscall.SIGKILL)
-	p.Wait()
-	return true
-}
-
-// A ledger sends events to one open hour, and knows what they add up to.
-type ledger struct {
-	*job
-	random *rand.Rand
-	ms     int64
-	want   map[string][2]int64
-}
-
-func (l *ledger) sendSome() {
-	events := make([]event, 60)
-	for i := range events {
-		l.ms += 100
-		e := event{partition: int32(i % 4), key: fmt.Sprint("k", l.random.IntN(40)), ms: l.ms, v: int64(l.random.IntN(10))}
-		events[i] = e
-		if e.v < 7 {
-			total := l.want[e.key+"@0"]
-			l.want[e.key+"@0"] = [2]int64{total[0] + 1, total[1] + e.v}
-		}
-	}
-	l.sendEvents(events...)
-}
-
-func newLedger(t *testing.T) *ledger {
-	j := newJob(t, 4, "WINDOW_SIZE=1h", "AGGREGATES=count, sum(v)", "FILTER=v > 2", quickTakeover)
-	return &ledger{job: j, random: rand.New(rand.NewPCG(3, 4)), want: map[string][2]int64{}}
-}
-
-func (l *ledger) wantTheHourExact() {
-	l.t.Helper()
-	for partition := range int32(4) {
-		l.send(partition, 3700)
-	}
-	l.await(func() error { return equal("the windows", len(l.highest()), len(l.want)) })
-	if got := l.highest(); !maps.Equal(got, l.want) || len(l.results()) != len(l.want) {
-		l.t.Fatalf("%d results give %v, want %v", len(l.results()), got, l.want)
-	}
-}
-
-func TestRebuildSurvivesAKillAtEachOfItsTransactions(t *testing.T) {
-	l := newLedger(t)
-	kafkatest.Launch(t, l.env)
-	l.sendSome()
-	l.awaitCommitted()
-	l.env = l.with([]string{"FILTER=v < 7"})
-	kills := int32(0)
-	for l.sendSome(); l.killRebuildAt(kills + 1); l.sendSome() {
-		kills++
-	}
-	must(t, equal("whether hold, renewal, proof and switch were each cut off", kills >= 4, true))
-	kafkatest.Launch(t, l.env)
-	l.sendSome()
-	l.wantTheHourExact()
-}
-
-func TestAJobGoesOnByItselfAfterARebuildIsKilled(t *testing.T) {
-	l := newLedger(t)
-	l.env = l.with([]string{"FILTER=v < 7"})
-	kafkatest.Launch(t, l.env)
-	l.sendSome()
-	l.awaitCommitted()
-	right := l.env
-	l.env = l.with([]string{"FILTER=v > 2"})
-	must(t, equal("whether it was killed", l.killRebuildAt(2), true))
-	l.env = right
-	l.sendSome()
-	l.wantTheHourExact()
-}
-
-func TestRebuildTakesOneShardToFourAndThenTwo(t *testing.T) {
-	l := newLedger(t)
-	kafkatest.Launch(t, l.env)
-	for _, settings := range []string{"SHARDS=4;FILTER=v < 7", "SHARDS=2"} {
-		l.sendSome()
-		l.awaitCommitted()
-		l.env = l.with(strings.Split(settings, ";"))
-		p := kafkatest.Launch(t, l.env, "rebuild", "--yes")
-		for range 5 {
-			l.sendSome()
-		}
-		must(t, equal("the exit code", p.Wait(), 0), mentions(p.Stdout()+p.Log(), "Rebuilt"))
-		kafkatest.Launch(t, l.env)
-	}
-	l.sendSome()
-	l.wantTheHourExact()
-}
-
-func TestAStateOfSeveralTransactionsIsReplacedWholeOrNotAtAll(t *testing.T) {
-	const keys = 12_000
-	j := newJob(t, 1, "WINDOW_SIZE=1h", "AGGREGATES=count, sum(v)", "FILTER=v == 1", "HAVING=count > 1")
-	random := rand.New(rand.NewPCG(5, 6))
-	padding := strings.Repeat("k", 1000)
-	var events []event
-	for i := range keys {
-		events = append(events, event{key: fmt.Sprint(random.Uint64(), padding), ms: int64(i), v: 2})
-	}
-	// The first key is in the first transaction of the new state, or the last key is.
-	first, last := events[0], events[keys-1]
-	j.sendEvents(append(events, first, last, event{key: "old", ms: keys, v: 1}, event{key: "old", ms: keys, v: 1})...)
-	j.runToTheEnd("caught_up")
-	before := j.env
-
-	j.env = j.with([]string{"FILTER=v == 2"})
-	must(t, equal("whether it was killed after some chunks", j.killRebuildAt(3), true))
-	j.env = before
-	j.rebuild(false, 0, "further events: 0 changed, 0 new, 0 removed, 1 unchanged")
-
-	j.env = j.with([]string{"FILTER=v == 2"})
-	j.rebuild(true, 0, fmt.Sprint("with ", keys, " open windows"))
-	j.runToTheEnd("end")
-	j.wantResults("[0,3600)=2 sum 4", "[0,3600)=2 sum 4")
 }
 
 func TestRebuildRemembersIDs(t *testing.T) {

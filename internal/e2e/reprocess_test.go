@@ -186,7 +186,7 @@ func TestReprocessLeavesWhatAnOpenSessionHolds(t *testing.T) {
 	}
 	j.runToTheEnd("caught_up")
 	j.env["FILTER"] = "v > 0"
-	j.reprocess(reprocessArgs(0, 120, "--yes"), 0, "1 corrections are held back")
+	j.reprocess(reprocessArgs(0, 120, "--yes"), 0, "1 correction is held back")
 	j.wantResults("[0,30)=2 sum 1", "[0,30)=1 sum 1 late#1")
 
 	j.runToTheEnd("end")

@@ -62,8 +62,8 @@ func (s surge) at(ms int64, source *stream) []event {
 	return events
 }
 
-// TestSoak runs a job for each window shape, in 256 MiB each, through surges,
-// quotas and kills. It compares every result with totals computed from the input.
+// TestSoak runs a job for each window shape and one with series, in bounded memory, through
+// surges, quotas and kills. It compares every result with totals computed from the input.
 func TestSoak(t *testing.T) {
 	kafkatest.Heavy(t)
 	if *soakFor == 0 {
@@ -71,7 +71,14 @@ func TestSoak(t *testing.T) {
 	}
 	kafka := kafkatest.Start(t)
 	input := jobOn(t, kafka, kafka.Topic("events", soakPartitions, largeMessages), quickTakeover, "IDLE_TIMEOUT=off")
-	jobs := []*soaked{soak(input, tumbling), soak(input, sliding, "SHARDS=2"), soak(input, session)}
+	// A surge's keys are in its series as well as in its windows.
+	series := shape{name: "series", sizeMs: tumbling.sizeMs, slideMs: tumbling.slideMs}
+	jobs := []*soaked{
+		soak(input, tumbling, 256),
+		soak(input, sliding, 256, "SHARDS=2"),
+		soak(input, session, 256),
+		soak(input, series, 512, "WINDOW=tumbling", "SERIES_FOR=20s", "AGGREGATES=count, sum(coalesce(previous(v), 0) + v - coalesce(previous(v), 0)) as sum_v, increase(v)"),
+	}
 	source := newStream(1, soakPartitions)
 	random := rand.New(rand.NewPCG(1, 1))
 	producer := kafka.NewClient(largeBatches(17<<20, kgo.NoCompression())...)
@@ -129,9 +136,10 @@ func TestSoak(t *testing.T) {
 // soaked is one job of the soak.
 type soaked struct {
 	*job
-	shape   shape
-	replica *replica
-	peak    func() int64
+	shape        shape
+	containerMiB int64
+	replica      *replica
+	peak         func() int64
 
 	kills, recoveries, throttledRuns int
 	peakBytes                        int64
@@ -141,9 +149,9 @@ type soaked struct {
 	verified int
 }
 
-func soak(input *job, shape shape, settings ...string) *soaked {
+func soak(input *job, shape shape, containerMiB int64, settings ...string) *soaked {
 	name := input.kafka.Name(shape.name)
-	s := &soaked{shape: shape, awaited: totals{}}
+	s := &soaked{shape: shape, containerMiB: containerMiB, awaited: totals{}}
 	s.job = input.sibling(shape.name, shape.settings(append(settings, "CLIENT_ID="+name, "INVALID_TOPIC="+name+".invalid")...)...)
 	s.kafka.CreateTopic(s.resultsTopic(), 3)
 	reader := s.kafka.NewClient(kgo.ConsumeTopics(s.resultsTopic()), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(2*time.Second))
@@ -154,7 +162,7 @@ func soak(input *job, shape shape, settings ...string) *soaked {
 		}
 	})
 	s.t.Cleanup(reading.Wait)
-	s.replica, s.peak = s.startSmall()
+	s.replica, s.peak = s.startIn(s.containerMiB)
 	return s
 }
 
@@ -212,7 +220,7 @@ func (s *soaked) restart() {
 	s.t.Logf("its peak so far is %d MiB", s.peakBytes>>20)
 	s.replica.kill()
 	s.kills++
-	s.replica, s.peak = s.startSmall()
+	s.replica, s.peak = s.startIn(s.containerMiB)
 }
 
 func (s *soaked) finish() {

@@ -61,7 +61,11 @@ func writeText(out io.Writer, r monitor.Report) error {
 		t.row("lookup", fmt.Sprintf("%s from %s: %s%s", table.Name, table.Source, rows, details(map[string]int64{"unreadable": table.Unreadable})))
 	}
 	for _, gap := range r.Gaps {
-		t.row("field", fmt.Sprintf("%s is in %.1f%% of the latest events of %s, and usually in %.1f%%", gap.Field, 100*gap.Today, gap.Topic, 100*gap.Usual))
+		share := fmt.Sprintf("%s is in %.1f%% of the latest events of %s", gap.Field, 100*gap.Today, gap.Topic)
+		if gap.Usual != gap.Today {
+			share += fmt.Sprintf(", and usually in %.1f%%", 100*gap.Usual)
+		}
+		t.row("field", share)
 	}
 	t.row("records", describeRecords(r.Records))
 	t.row("results", describeFirings(r.Firings))

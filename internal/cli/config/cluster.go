@@ -110,7 +110,7 @@ func (l *loader) secret(name string, open bool) kafka.Secret {
 func (l *loader) loadSASL(open bool) kafka.SASL {
 	required := func(name string) kafka.Secret {
 		if open && !l.hasSecret(name) {
-			l.refuse(name, "this or its _FILE is required with %sSASL_MECHANISM=%s", Prefix, l.SASLMechanism)
+			l.refuse(name, "set it or %[1]s%[2]s_FILE, since %[1]sSASL_MECHANISM=%[3]s needs it", Prefix, name, l.SASLMechanism)
 		}
 		return l.secret(name, open)
 	}

@@ -216,7 +216,7 @@ func TestRefusals(t *testing.T) {
 		"TLS_CA_FILE=load.go":                                                "TLS_CA_FILE: load.go is not PEM",
 		"TLS_KEY_FILE=key.pem":                                               "TLS_CERT_FILE: required",
 		"SASL_USERNAME=u|SASL_PASSWORD=p":                                    "SASL_MECHANISM: required",
-		"SASL_MECHANISM=plain|SASL_USERNAME=u":                               "SASL_PASSWORD: this or its _FILE is required",
+		"SASL_MECHANISM=plain|SASL_USERNAME=u":                               "SASL_PASSWORD: set it or TIDEMARK_SASL_PASSWORD_FILE",
 		"SASL_MECHANISM=plain|SASL_USERNAME=u|SASL_PASSWORD_FILE=absent":     "SASL_PASSWORD_FILE: open absent",
 		"SASL_MECHANISM=plain|SASL_USERNAME=u|SASL_PASSWORD_FILE=a|SASL_PASSWORD=p":      "SASL_PASSWORD: set this or",
 		"SASL_MECHANISM=oauthbearer|SASL_OAUTH_CLIENT_ID=i|SASL_OAUTH_CLIENT_SECRET=s":   "SASL_OAUTH_TOKEN_URL: ",

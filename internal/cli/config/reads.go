@@ -25,7 +25,7 @@ func (l *loader) loadReads(c *Config, open bool) {
 
 	host, port, _ := net.SplitHostPort(address) // It has been parsed.
 	if open && !l.hasSecret("READ_TOKEN") && !serve.IsLoopback(host) {
-		l.refuse("READ_TOKEN", "this or its _FILE is required, since other machines can reach %sREAD_ADDR=%s; "+
+		l.refuse("READ_TOKEN", "set it or %[1]sREAD_TOKEN_FILE, since other machines can reach %[1]sREAD_ADDR=%[2]s; "+
 			"to answer this machine or pod alone, set %[1]sREAD_ADDR=127.0.0.1:%[3]s", Prefix, address, port)
 	}
 	httpHost, httpPort, _ := net.SplitHostPort(c.HTTPAddr)

@@ -20,10 +20,10 @@ func TestReadsNeedATokenUnlessOnLoopback(t *testing.T) {
 	equal(t, "the token", token, "a #b")
 
 	for settings, want := range map[string]string{
-		"READ_ADDR=:9311":                                "READ_TOKEN: this or its _FILE is required",
+		"READ_ADDR=:9311":                                "READ_TOKEN: set it or TIDEMARK_READ_TOKEN_FILE",
 		"READ_ADDR=9311":                                 "READ_ADDR=127.0.0.1:9311",
-		"READ_ADDR=0.0.0.0:9311":                         "READ_TOKEN: this or its _FILE is required",
-		"READ_ADDR=localhost.example.com:9311":           "READ_TOKEN: this or its _FILE is required",
+		"READ_ADDR=0.0.0.0:9311":                         "READ_TOKEN: set it or TIDEMARK_READ_TOKEN_FILE",
+		"READ_ADDR=localhost.example.com:9311":           "READ_TOKEN: set it or TIDEMARK_READ_TOKEN_FILE",
 		"READ_ADDR=true":                                 "is neither an address",
 		"READ_ADDR=127.0.0.1:9310":                       "a port of their own",
 		"READ_ADDR=:9311|READ_TOKEN_FILE=missing":        "READ_TOKEN_FILE: ",

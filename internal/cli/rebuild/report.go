@@ -56,7 +56,8 @@ func (c *command) showNotes(out io.Writer) {
 			plural.Either(n, "event is", "events are"), c.cfg.InvalidTopic)
 	}
 	if n := b.Summary.Vanished + b.Summary.Foreign; n > 0 {
-		c.note("%s keeps %s. A reader that adds results up must drop such results.",
+		c.note("%s keeps %s. A reader that adds results up must drop such results. "+
+			"Where the keys and windows are the same as before, `tidemark reprocess` over the range empties them once they have closed.",
 			c.cfg.ResultsTopic, plural.Either(n, "result of a window that no longer exists", "results of windows that no longer exist"))
 	}
 	if n := b.Summary.Excluded; n > 0 {

@@ -21,12 +21,13 @@ func (c *command) report(out io.Writer) error {
 	if c.input.Invalid > 0 {
 		say("%s left out, as in the job.", plural.Either(c.input.Invalid, "invalid event was", "invalid events were"))
 	}
-	if window, isOpen, ok := c.live.LeftOut(&c.cfg.Spec, c.span); ok && isOpen {
-		say("The range lies within the window from %s to %s, which is still open and is not corrected. `tidemark rebuild` computes the open windows anew.",
-			output.Time(window.StartMs), output.Time(window.EndMs))
-	} else if ok {
-		say("The window from %s to %s crosses an end of the range, and is not corrected. A range that holds it whole corrects it too.",
-			output.Time(window.StartMs), output.Time(window.EndMs))
+	for _, window := range c.live.LeftOut(&c.cfg.Spec, c.span) {
+		from, to := output.Time(window.StartMs), output.Time(window.EndMs)
+		if window.IsOpen {
+			say("The range reaches into the window from %s to %s, which is still open and is not corrected. `tidemark rebuild` computes the open windows anew.", from, to)
+		} else {
+			say("The window from %s to %s crosses an end of the range, and is not corrected. A range that holds it whole corrects it too.", from, to)
+		}
 	}
 	if s.Entangled > 0 {
 		say("%s held back for overlapping a session that is still open or crosses an end of the range. A wider range corrects such sessions too.",

@@ -25,6 +25,9 @@ type Options struct {
 	NowMs       int64
 }
 
+// batchRecords are decoded at a time, so that their events are placed while still in the cache.
+const batchRecords = 256
+
 // A Reader judges records as the live job does, and diverts none.
 type Reader struct {
 	*pipeline.Source
@@ -57,7 +60,7 @@ func (r *Reader) Read(input int, records []event.Record, place func(*pipeline.Ar
 	r.PlaceWith(place)
 	return r.options.Await(func() error {
 		for len(records) > 0 {
-			r.Decoder().DecodeBatch(records, r.options.NowMs, &r.batch)
+			r.Decoder().DecodeBatch(records[:min(len(records), batchRecords)], r.options.NowMs, &r.batch)
 			taken, err := r.TakeAll(input, &r.batch)
 			records = records[taken:]
 			if err != nil {

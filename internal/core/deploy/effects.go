@@ -28,7 +28,7 @@ const (
 
 // consequences has the settings for which a run logs none. Any other leaves open windows untouched.
 var consequences = map[string]Effect{
-	"AGGREGATES":       {"one whose function, value and condition stay the same keeps its values, under any name", false},
+	"AGGREGATES":       {"an aggregate keeps its values, under any name, if its function, argument and condition stay the same", false},
 	"HAVING":           {fromNowOn, false},
 	"TOP":              {fromNowOn, false},
 	"RESULT_FORMAT":    {fromNowOn, false},
@@ -61,6 +61,9 @@ func Effects(job *spec.Spec, last *state.Checkpoint) (effects []Effect) {
 		if slices.ContainsFunc(refused, func(c spec.Change) bool { return c.Name == change.Name }) {
 			continue
 		}
+		if comesWithSeries(change) {
+			continue
+		}
 		consequence := cmp.Or(consequences[strings.TrimPrefix(change.Name, spec.Prefix)], Effect{Sentence: untouched})
 		if logged := change.Consequence(); logged != "" {
 			consequence = Effect{logged, true}
@@ -68,6 +71,12 @@ func Effects(job *spec.Spec, last *state.Checkpoint) (effects []Effect) {
 		effects = append(effects, Effect{fmt.Sprintf("%s: %s", change, consequence.Sentence), consequence.Warns})
 	}
 	return append(effects, effectsOnAggregates(job, last)...)
+}
+
+// comesWithSeries reports whether the user has only added the first aggregate with series, or removed the last.
+func comesWithSeries(c spec.Change) bool {
+	isEmpty := func(value string) bool { return value == "none" || value == "unset" }
+	return c.Name == spec.Prefix+"SERIES_FIELDS" && isEmpty(c.Was) && isEmpty(c.Now)
 }
 
 func effectsOnAggregates(job *spec.Spec, last *state.Checkpoint) (effects []Effect) {

@@ -12,12 +12,12 @@ import (
 
 // RollbackLimits says what the previous release could not read of a job's state. It is empty if that reads it all.
 func RollbackLimits(job *spec.Spec) (limits []string) {
-	const unreadable = "the previous release cannot read this job's state, since %s. After the first commit there is no way back to it"
+	const unreadable = "the previous release cannot read this job's state, since %s. To go back to it, first %s"
 	if job.HasSeries() {
-		return []string{fmt.Sprintf(unreadable, "the job has series")}
+		return []string{fmt.Sprintf(unreadable, "the job has series", "run this release without the aggregates that use them, until it has committed")}
 	}
 	if name := newInMeaning(job); name != "" {
-		return []string{fmt.Sprintf(unreadable, spec.Prefix+name+" uses a function or an operator that it lacks")}
+		return []string{fmt.Sprintf(unreadable, spec.Prefix+name+" uses a function or an operator that it lacks", "run `tidemark rebuild` with settings that it has")}
 	}
 	for i, value := range job.Event.Values {
 		kind := job.Windows.Aggregates[i].Kind

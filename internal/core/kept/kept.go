@@ -59,7 +59,7 @@ func Spec(today *spec.Spec, last *state.Checkpoint) (job *spec.Spec, notes []str
 	}
 	for _, definition := range changes.Back {
 		notes = append(notes, fmt.Sprintf("the aggregate %s is back. It was kept up over the events that the job took, wherever it could be computed. "+
-			"`tidemark reprocess` mends windows that fired without it, and `tidemark rebuild` open ones for which another FILTER let events in or kept them out", definition))
+			"`tidemark reprocess` mends windows that fired without it. If FILTER was different meanwhile, `tidemark rebuild` mends the open windows", definition))
 	}
 	return job, notes
 }

@@ -56,8 +56,8 @@ type View struct {
 
 // NotHeld is the refusal for a shard of which a replica has no whole state.
 func NotHeld(shard int) error {
-	return refusef(Unavailable, "this replica does not hold the key's shard, %d, just now: it is still reading its state, or has no room for it under %sMAX_STATE. "+
-		"Try again, or ask another replica; `tidemark status` shows the copies", shard, spec.Prefix)
+	return refusef(Unavailable, "this replica does not hold the key's shard, %d, just now: it is still reading its state, has no room for it under %sMAX_STATE, "+
+		"or stands by because a rebuild has replaced its settings. Try again, or ask another replica; `tidemark status` says which it is", shard, spec.Prefix)
 }
 
 // Visit calls look with a view that does not change during the call, or else

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -82,24 +83,32 @@ func (l *Live) Admit(r windows.Span) error {
 	return nil
 }
 
-// LeftOut returns a window that holds events of a range but does not lie within it, so that its corrections
-// do not reach it. It prefers one that is still open.
-func (l *Live) LeftOut(job *spec.Spec, r windows.Span) (window windows.Span, isOpen, ok bool) {
+// A CutWindow holds events of a range but does not lie within it, so that its corrections do not reach it.
+type CutWindow struct {
+	windows.Span
+	IsOpen bool
+}
+
+// LeftOut returns the tumbling windows of every size that an end of a range cuts. Of the open ones, and of other kinds, it has only the largest.
+func (l *Live) LeftOut(job *spec.Spec, r windows.Span) (cut []CutWindow) {
 	edges, err := job.Edges()
 	if err != nil || job.Windows.Kind == windows.Session {
-		return window, false, false
+		return nil
 	}
-	largest := edges[len(edges)-1]
-	if open := largest.WindowAfter(l.ClosedMs); !l.Finished && open.StartMs < r.EndMs {
-		return open, true, true
-	}
-	for _, ms := range []int64{r.StartMs, r.EndMs - 1} {
-		window = largest.WindowAfter(ms)
-		if len(edges) > 1 && (window.StartMs < r.StartMs || window.EndMs > r.EndMs) {
-			return window, false, true
+	for _, size := range edges {
+		for _, ms := range []int64{r.StartMs, r.EndMs - 1} {
+			window := CutWindow{Span: size.WindowAfter(ms)}
+			isCut := window.StartMs < r.StartMs || window.EndMs > r.EndMs
+			isClosed := l.Finished || window.EndMs <= l.ClosedMs
+			if job.Windows.Kind == windows.Tumbling && isCut && isClosed && !slices.Contains(cut, window) {
+				cut = append(cut, window)
+			}
 		}
 	}
-	return window, false, false
+	if open := edges[len(edges)-1].WindowAfter(l.ClosedMs); !l.Finished && open.StartMs < r.EndMs {
+		cut = append(cut, CutWindow{open, true})
+	}
+	return cut
 }
 
 // Needs returns the earliest event time that the windows of a range depend on, and

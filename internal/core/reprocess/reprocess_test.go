@@ -2,6 +2,7 @@ package reprocess
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -206,18 +207,18 @@ func TestTenTimesTheSessionsCostTenTimesTheReading(t *testing.T) {
 	}
 }
 
-func TestARangeWithinALargerWindowIsPointedOut(t *testing.T) {
+func TestEveryWindowThatARangeCutsIsPointedOut(t *testing.T) {
 	job, live := load(t, "WINDOW_SIZE=1m,1h"), Live{ClosedMs: originMs + 5400_000}
-	for _, c := range []struct {
-		r, window  windows.Span
-		isOpen, ok bool
-	}{
-		{seconds(3600, 3660), seconds(3600, 7200), true, true},
-		{seconds(60, 120), seconds(0, 3600), false, true},
-		{seconds(0, 3600), seconds(0, 3600), false, false},
+	firstHour := CutWindow{Span: seconds(0, 3600)}
+	openHour := CutWindow{Span: seconds(3600, 7200), IsOpen: true}
+	for r, want := range map[windows.Span][]CutWindow{
+		seconds(3600, 3660): {openHour},
+		seconds(60, 120):    {firstHour},
+		seconds(0, 3600):    nil,
+		seconds(90, 3660):   {{Span: seconds(60, 120)}, firstHour, openHour},
 	} {
-		if window, isOpen, ok := live.LeftOut(job, c.r); window != c.window || isOpen != c.isOpen || ok != c.ok {
-			t.Errorf("%+v: got %v, %t, %t", c, window, isOpen, ok)
+		if got := live.LeftOut(job, r); !slices.Equal(got, want) {
+			t.Errorf("%v: got %v, want %v", r, got, want)
 		}
 	}
 }

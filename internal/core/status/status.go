@@ -29,6 +29,8 @@ type Snapshot struct {
 	Failure string
 	// Trouble is what Kafka lacks for the replica to work, such as a broker that answers.
 	Trouble string
+	// Replaced is set while the replica stands by because a rebuild has replaced its settings.
+	Replaced bool
 	// A History sets these: since when there has been Trouble, since when the role
 	// has been Starting, and when Totals.Oversized last rose.
 	TroubleSinceMs, StartingSinceMs, OversizedAtMs int64

@@ -49,7 +49,7 @@ func (j *judge) follow(s *status.Stage, own *status.Hold) *status.Hold {
 	case silent || awaited.Hold == nil && awaited.Progress.SlowestMs != watermark.End:
 		hold.Level = levelIf(silent, status.Warning, status.OK)
 		hold.Cause = status.UpstreamWriter
-		hold.Advice = awaitTakeover
+		hold.Advice = j.adviceOnSilence()
 		hold.Reason = fmt.Sprintf("shard %d, which reads a part of the input, has not been heard from for %s", awaited.Shard, span(awaited.SilentMs))
 	case hold.Cause == status.AllQuiet, hold.Cause == "":
 		j.quiet(s, &hold)

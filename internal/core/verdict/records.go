@@ -239,7 +239,7 @@ func (f *fates) late() []Finding {
 		return f.partlyLate(limit)
 	}
 	level, reason := f.describe(c, "event", "late", count)
-	reason += fmt.Sprintf("; the latest was %s behind the watermark, and none of them is in a result", span(c.LateByMs))
+	reason += fmt.Sprintf("; the latest was %s behind the watermark, and no late event is in a result", span(c.LateByMs))
 
 	advice := f.waitLonger() + "; `tidemark tune` measures how far"
 	switch w := f.job.Watermark; {

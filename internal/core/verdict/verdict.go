@@ -109,6 +109,14 @@ func Judge(job *spec.Spec, s status.Snapshot) Judgement {
 	return all
 }
 
+// adviceOnSilence is for a shard that no replica speaks for.
+func (j *judge) adviceOnSilence() string {
+	if j.Replaced {
+		return "deploy the new settings: `tidemark rebuild` has replaced those of this replica, so it will not take the shard over"
+	}
+	return awaitTakeover
+}
+
 // here returns the index of a stage on this replica, or -1.
 func (j *judge) here(place status.Place) int {
 	return slices.IndexFunc(j.Stages, func(s status.Stage) bool { return s.Place == place })
@@ -158,7 +166,7 @@ func (j *judge) members(stages []Stage) []Member {
 			m.Silent = true
 			m.Verdict = status.Verdict{
 				Level: status.Warning, Cause: status.Stuck, Headline: fmt.Sprintf("No replica reports on shard %d", peer.Shard),
-				Reason: fmt.Sprintf("shard %d has not been heard from for %s", peer.Shard, span(peer.SilentMs)), Advice: awaitTakeover,
+				Reason: fmt.Sprintf("shard %d has not been heard from for %s", peer.Shard, span(peer.SilentMs)), Advice: j.adviceOnSilence(),
 			}
 		case peer.Summary == nil && peer.Hold == nil:
 			m.Verdict = unknown(peer)

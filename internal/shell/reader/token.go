@@ -29,7 +29,7 @@ type token struct {
 func (t *token) check(authorization string, now time.Time) error {
 	scheme, shown, _ := strings.Cut(authorization, " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return refusal(http.StatusUnauthorized, "the token is missing; send that of "+spec.Prefix+"READ_TOKEN in the header Authorization: Bearer TOKEN")
+		return refusal(http.StatusUnauthorized, "the token is missing; send "+rightToken+" in the header Authorization: Bearer TOKEN")
 	}
 	digest := sha256.Sum256([]byte(strings.TrimSpace(shown)))
 	t.mu.Lock()
@@ -45,7 +45,9 @@ func (t *token) check(authorization string, now time.Time) error {
 	t.digest = sha256.Sum256([]byte(strings.TrimSpace(value)))
 	t.readAt = now
 	if !matches() {
-		return refusal(http.StatusUnauthorized, "the token is wrong; send that of "+spec.Prefix+"READ_TOKEN")
+		return refusal(http.StatusUnauthorized, "the token is wrong; send "+rightToken)
 	}
 	return nil
 }
+
+const rightToken = "the one in " + spec.Prefix + "READ_TOKEN or " + spec.Prefix + "READ_TOKEN_FILE"

@@ -214,6 +214,7 @@ func (r *replica) snapshot() status.Snapshot {
 	defer r.mu.Unlock()
 	s.Failure, s.Trouble = r.failure, cmp.Or(r.clusterTrouble, r.groupTrouble)
 	s.StateLimitBytes = r.job.StateLimitBytes
+	s.Replaced = r.replaced
 	if r.joined || r.replaced {
 		s.Role = status.Standby
 	}

@@ -235,7 +235,8 @@ func (p *program) warnOfResets(c *column) {
 		return
 	}
 	p.warnings = append(p.warnings, fmt.Sprintf("the counter of %s fell at %d of its last %d events, and each fall counts as a reset, which adds the whole value. "+
-		"That is what several counters look like when they are taken for one; add the fields that tell them apart, such as the instance, to %sSERIES_FIELDS",
+		"That is what several counters look like when they are taken for one; add the fields that tell them apart, such as the instance, to %sSERIES_FIELDS. "+
+		"A counter that is multiplied by a price also falls when the price does; docs/series.md shows how to bill one",
 		c.definition, c.resets.falls, c.resets.events, spec.Prefix))
 }
 

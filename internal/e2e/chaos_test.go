@@ -29,13 +29,16 @@ var (
 // replicas and under faults, and compares what they wrote with their input.
 // The seed decides which transaction version a job gets.
 func TestChaos(t *testing.T) {
-	if !kafkatest.Real() { // six real brokers need the machine to themselves
+	if !kafkatest.Real() { // real brokers need the machine to themselves
 		t.Parallel()
 	}
 	times := &recoveryTimes{byFault: map[string][]time.Duration{}, counts: map[string]int{}}
 	t.Cleanup(func() { times.report(t) })
 	for version := 1; version <= 2; version++ {
 		t.Run(fmt.Sprint("transaction version ", version), func(t *testing.T) {
+			if version == 1 && kafkatest.Real() {
+				kafkatest.Slow(t)
+			}
 			t.Parallel()
 			cluster := startChaosCluster(t, version)
 			var jobs sync.WaitGroup

@@ -36,7 +36,9 @@ func TestAFilterOnALargeRecordIsNotRepeatedForEachElement(t *testing.T) {
 func TestAResultFarTooLargeToWriteStaysWithinTheMemoryFormula(t *testing.T) {
 	kafkatest.Heavy(t)
 	const stateBytes = 4 * 1000 * 16_000
-	j := newJob(t, 1, tumbling.settings("STOP_AT=end", "AGGREGATES=collect(a), collect(b), collect(c), collect(d)")...)
+	// It runs alone. Every commit writes the one large row again, and a busy broker would bring many more commits.
+	kafka := kafkatest.Start(t)
+	j := jobOn(t, kafka, kafka.Topic("events", 1), tumbling.settings("STOP_AT=end", "AGGREGATES=collect(a), collect(b), collect(c), collect(d)")...)
 	var events []event
 	for i := range int64(1000) {
 		text := fmt.Sprintf("%016000d", i)

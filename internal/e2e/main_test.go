@@ -14,7 +14,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait, so far more of them fit than there are cores.
-	if err := flag.Set("test.parallel", "32"); err != nil {
+	if err := flag.Set("test.parallel", "24"); err != nil {
 		log.Fatal(err)
 	}
 	flag.Parse() // the command line overrides that

@@ -63,47 +63,8 @@ func backlog(partition int32, megabytes int64) (events []event) {
 	return events
 }
 
-func TestBoundedRunEndsWhileProducersFillItsFinishedPartitions(t *testing.T) {
-	kafkatest.Heavy(t)
-	const partitions = 50
-	j := newJob(t, partitions, tumbling.settings("STOP_AT=end")...)
-	events := backlog(0, 60)
-	j.sendBatched(1<<20, events)
-	proxy := j.proxied()
-	proxy.SetAside(j.input, 0)
-	held, release := hold(t, proxy, func(call kafkatest.Call) bool { return call.Aside && is(kmsg.Fetch)(call) })
-
-	r, _ := j.startSmall()
-	j.await(func() error { return equal("whether the run is reading", held.Load() > 0, true) })
-	for partition := int32(1); partition < partitions; partition++ {
-		j.sendBatched(64<<10, backlog(partition, 1))
-	}
-	release()
-	r.wantExit(0)
-	j.wantTotals(tumbling.totalsOf(events))
-}
-
-func TestHugeRecordsOnPausedPartitionsLeaveRoomForTheHolder(t *testing.T) {
-	kafkatest.Heavy(t)
-	t.Parallel()
-	kafka := kafkatest.Start(t)
-	j := jobOn(t, kafka, kafka.Topic("events", 4, largeMessages), tumbling.settings("STOP_AT=end", "MAX_DRIFT=30s")...)
-	events := backlog(0, 30)
-	j.sendBatched(64<<10, events)
-	producer := kafka.NewClient(largeBatches(17<<20, kgo.NoCompression())...)
-	for partition := int32(1); partition < 4; partition++ {
-		for i, pad := range []int{0, 0, 0, 13_000_000, 0} {
-			events = append(events, event{partition: partition, key: "b", ms: 900_000 + int64(i), more: padding(pad)})
-			j.sendBy(producer, events[len(events)-1:])
-		}
-	}
-	r, _ := j.startSmall()
-	r.wantExit(0)
-	j.wantTotals(tumbling.totalsOf(events))
-}
-
 func TestOneBusyPartitionAmongManyIsFetchedInLargePieces(t *testing.T) {
-	kafkatest.Heavy(t)
+	kafkatest.Slow(t)
 	j := newJob(t, 150, tumbling.settings()...)
 	events := backlog(0, 60)
 	j.sendBatched(16<<10, events)

@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/tidemark-stream/tidemark/internal/kafkatest"
 )
 
 // event is an input record. Its time is in milliseconds after origin.
@@ -92,8 +94,13 @@ var (
 	shapes   = []shape{tumbling, sliding, session}
 )
 
-// shapesFor gives the i-th case of a test one shape. The simulation has every combination.
-func shapesFor(i int) []shape { return shapes[i%len(shapes):][:1] }
+// shapesFor gives the i-th case of a test one shape, or all of them if slow tests are asked for. The simulation has every combination.
+func shapesFor(i int) []shape {
+	if kafkatest.Thorough() {
+		return slices.Concat(shapes[i%len(shapes):], shapes[:i%len(shapes)])
+	}
+	return shapes[i%len(shapes):][:1]
+}
 
 func (s shape) settings(more ...string) []string {
 	settings := []string{"AGGREGATES=count, sum(v)", "WINDOW=" + s.name}

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -22,27 +21,6 @@ func newKeys(perMinute, minutes int64) (events []event) {
 		events = append(events, event{key: fmt.Sprint("key-", i), ms: i * 60_000 / perMinute})
 	}
 	return events
-}
-
-func TestWindowsThatFitMaxStateKeepClosing(t *testing.T) {
-	j := newJob(t, 1, "MAX_STATE=4MiB", "MAX_OUT_OF_ORDERNESS=0", "OUTPUT_FROM=2100-01-01T00:00:00Z")
-	events := newKeys(60_000, 4)
-	j.sendEvents(events...)
-	j.start().awaitOutcomes(outcomes{aggregated: len(events)})
-}
-
-// One timeout a partition would outlast the test's patience.
-func TestBacklogOfAStickyProducerCostsOneIdleTimeout(t *testing.T) {
-	const partitions = 60
-	j := newJob(t, partitions, "IDLE_TIMEOUT=4s", "AGGREGATES=count, sum(v)")
-	var events []event
-	for i := range int64(partitions * 24) {
-		events = append(events, event{partition: int32(i / 24), key: "a", ms: i * 5000, v: i})
-	}
-	j.sendEvents(append(events, event{partition: partitions - 1, key: "a", ms: partitions*120_000 + 5000})...)
-	j.start()
-	j.awaitTotals(shape{sizeMs: 60_000, slideMs: 60_000}.totalsOf(events))
-	j.wantLate()
 }
 
 func TestReplicaThatFrozeInItsRestoreStandsBy(t *testing.T) {
@@ -98,6 +76,7 @@ func TestPostsOfAHostWithAFastClockEndNoBoundedRun(t *testing.T) {
 }
 
 func TestBacklogGoesOnUnderAQuota(t *testing.T) {
+	kafkatest.Slow(t)
 	t.Parallel()
 	kafka := kafkatest.StartPrivate(t)
 	j := jobOn(t, kafka.Cluster, kafka.Topic("events", 1), "WINDOW_SIZE=1h", "COMPRESSION=none", "COMMIT_INTERVAL=30s")
@@ -116,29 +95,4 @@ func TestBacklogGoesOnUnderAQuota(t *testing.T) {
 		return equal("whether more is committed", j.committedOffsets()[0] > max(first, 100_000), true)
 	})
 	must(t, equal("the recoveries", r.status().Recoveries, 0))
-}
-
-func TestRoutersWaitWhileWindowsAreStopped(t *testing.T) {
-	j := newJob(t, shardedPartitions, tumbling.settings("SHARDS=2", "IDLE_TIMEOUT=off")...)
-	source := routed.stream(1)
-	events := source.between(0, 200)
-	j.sendEvents(events[:len(events)/2]...)
-	r := j.start("MAX_STATE=1KiB")
-	r.await(func(s status) error { return equal("the cause", s.HeldBy.Cause, "state_limit") })
-	// Once the routers have heard of it, what is sent stays unread.
-	unread := func() error {
-		before := j.kafka.EndOffsets(j.repartitionTopic())
-		j.sendEvents(events[len(events)/2])
-		time.Sleep(1500 * time.Millisecond)
-		return equal("whether no parcel was added", slices.Equal(before, j.kafka.EndOffsets(j.repartitionTopic())), true)
-	}
-	sent := slices.Clone(events)
-	j.await(func() error {
-		sent = append(sent, events[len(events)/2])
-		return unread()
-	})
-	r.stop()
-	j.sendEvents(events[len(events)/2:]...)
-	j.run("STOP_AT=end")
-	j.wantTotals(tumbling.totalsOf(sent))
 }

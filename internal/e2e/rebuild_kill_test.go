@@ -109,6 +109,7 @@ func (l *ledger) begin(settings ...string) {
 }
 
 func TestRebuildMendsAFilterThroughAKillAtEachOfItsTransactions(t *testing.T) {
+	kafkatest.Heavy(t)
 	l := newLedger(t)
 	l.begin()
 	l.rebuildThroughKills(rightFilter)

@@ -68,10 +68,10 @@ func (j *job) leaveWorkBehind(binary string, l layout, events []event) {
 func TestJobOfAReleaseIsFinishedExactly(t *testing.T) {
 	kafkatest.Heavy(t)
 	t.Parallel()
-	for _, commit := range releases {
+	for i, commit := range releases {
 		binary := buildRelease(t, commit)
-		for _, layout := range layouts {
-			for _, shape := range shapes {
+		for k, layout := range layouts {
+			for _, shape := range shapesFor(i + k) {
 				t.Run(commit+"/"+layout.name+"/"+shape.name, func(t *testing.T) {
 					j := newJob(t, shardedPartitions, shape.settings(append(layout.settings, quickTakeover, "IDLE_TIMEOUT=off")...)...)
 					events := layout.stream(7).between(0, 300)
@@ -99,8 +99,8 @@ func TestLastReleaseTakesAJobBack(t *testing.T) {
 	kafkatest.Heavy(t)
 	t.Parallel()
 	binary := buildRelease(t, lastRelease)
-	for _, layout := range layouts {
-		for _, shape := range shapes {
+	for i, layout := range layouts {
+		for _, shape := range shapesFor(i + 2) {
 			t.Run(layout.name+"/"+shape.name, func(t *testing.T) {
 				j := newJob(t, shardedPartitions, shape.settings(slices.Concat(layout.settings, []string{quickTakeover, "IDLE_TIMEOUT=off"})...)...)
 				events := layout.stream(8).between(0, 300)

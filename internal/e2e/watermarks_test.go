@@ -47,7 +47,8 @@ func TestOneWindowFiresEarlyOnTimeAndLate(t *testing.T) {
 }
 
 func TestFastClockCannotHurryTime(t *testing.T) {
-	j := newJob(t, 1)
+	// These times are all past, so a quiet input would let them count after all.
+	j := newJob(t, 1, "IDLE_TIMEOUT=off")
 	for _, second := range []float64{10, 300, 20, 900, 70} {
 		record := j.recordAt(0, second)
 		record.Timestamp = at(second)

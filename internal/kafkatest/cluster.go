@@ -48,11 +48,14 @@ func Heavy(t testing.TB) {
 	}
 }
 
+// Thorough reports whether slow tests are asked for.
+func Thorough() bool { return os.Getenv("KAFKA_TEST_SLOW") != "" }
+
 // Slow skips a test that takes minutes, or downloads another release of Kafka, unless those are asked for.
 func Slow(t testing.TB) {
 	t.Helper()
 	Heavy(t)
-	if os.Getenv("KAFKA_TEST_SLOW") == "" {
+	if !Thorough() {
 		t.Skip("is slow: set KAFKA_TEST_SLOW=1, as docs/testing.md shows")
 	}
 }

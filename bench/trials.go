@@ -63,10 +63,12 @@ func (p plan) flat(events int) workload.Workload {
 	return workload.Totals(workload.Flat, p.count(events))
 }
 
+const peerRuns = 3
+
 // peer is a JVM on the trial's job, with a load long enough for its warm-up.
-func (p plan) peer(contender string, t trial, events, runs int) trial {
+func (p plan) peer(contender string, t trial, events int) trial {
 	t.contender, t.work.Events = contender, p.count(events)
-	return t.by(steady(stretch{warmUp: p.seconds(15), length: p.seconds(10)}), runs)
+	return t.by(steady(stretch{warmUp: p.seconds(15), length: p.seconds(10)}), peerRuns)
 }
 
 // groups lists everything that is measured, the most important first. The trials of a group are compared with each
@@ -78,7 +80,7 @@ func (p plan) groups() [][]trial {
 		peerEvents int
 	}{{workload.Q5, 8e6}, {workload.Q7, 8e6}, {workload.Q8, 8e6}, {workload.Q11, 8e6}, {workload.Yahoo, 12e6}} {
 		t := ours(q.work(0).Name, q.work(p.count(3e6)))
-		groups = append(groups, []trial{p.peer(flink, t, q.peerEvents, 2), t})
+		groups = append(groups, []trial{p.peer(flink, t, q.peerEvents), t})
 	}
 	groups = append(groups, p.sliding(), p.sessions())
 	for i, group := range groups {
@@ -109,7 +111,7 @@ func (p plan) tumbling() []trial {
 	plain := ours("tumbling", p.flat(6e6))
 	manyKeys := p.flat(3e6)
 	manyKeys.Keys = 1e6
-	trials := append([]trial{p.peer(streams, plain, 30e6, 1), p.peer(flink, plain, 30e6, 3)}, plain.withBare()...)
+	trials := append([]trial{p.peer(streams, plain, 30e6), p.peer(flink, plain, 30e6)}, plain.withBare()...)
 	trials = append(trials,
 		ours("million-keys", manyKeys),
 		ours("dedup", workload.Dedup(p.count(6e6))),
@@ -139,7 +141,7 @@ func (p plan) formats() [][]trial {
 		fixed(workload.Fixed, 1500),
 		fixed(workload.FixedAvro, 2500),
 		fixed(workload.FixedProtobuf, 2200),
-		append(avro.withBare(), p.peer(flink, avro, 30e6, 2)),
+		append(avro.withBare(), p.peer(flink, avro, 30e6)),
 		ours("protobuf", workload.Totals(workload.Protobuf, p.count(6e6))).withBare(),
 		append(nested.withBare(), oneCore),
 		ours("small-batches", p.flat(3e6)).on(layout{12, 12, "none", 2}).withBare(),
@@ -155,14 +157,14 @@ func (p plan) sliding() []trial {
 	twelfth := t.on(layout{1, 1, "lz4", 100})
 	twelfth.work.Keys = work.Keys / 12
 	twelfth.work.Every = work.Every * 12
-	return []trial{p.peer(streams, twelfth, 2.5e6, 1), p.peer(flink, t, 30e6, 1), t}
+	return []trial{p.peer(streams, twelfth, 2.5e6), p.peer(flink, t, 30e6), t}
 }
 
 func (p plan) sessions() []trial {
 	work := p.flat(30e6)
 	work.Window = workload.Sessions(300 * time.Millisecond)
 	t := ours("sessions", work).by(steady(stretch{length: p.seconds(5)}), rounds)
-	return []trial{p.peer(streams, t, 30e6, 1), p.peer(flink, t, 30e6, 1), t}
+	return []trial{p.peer(streams, t, 30e6), p.peer(flink, t, 30e6), t}
 }
 
 // growth has each job at a size, and at ten times that size.

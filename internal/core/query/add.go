@@ -76,11 +76,11 @@ func (q *Query) Add(r Run) {
 
 // AddOne is Add for a run of one event.
 func (q *Query) AddOne(e *windows.Event, id []byte) Fate {
-	events, ids, fates := &q.one.events, &q.one.ids, &q.one.fates
-	events[0] = *e
-	ids[0] = id
-	q.Add(Run{events[:], ids[:], fates[:]})
-	return fates[0]
+	one := &q.one
+	one.events[0] = *e
+	one.ids[0] = id
+	q.Add(Run{one.events[:], one.ids[:], one.fates[:]})
+	return one.fates[0]
 }
 
 // runOfOne is the memory of AddOne.

@@ -1,3 +1,7 @@
+// The race detector has nothing to find in a browser, and compiling its driver for it takes long.
+
+//go:build !race
+
 package monitor
 
 import (

@@ -98,11 +98,12 @@ func (c *chaosCluster) breakBrokers(times *recoveryTimes) {
 	for i := range max(2, *chaosFaults/4) {
 		time.Sleep(time.Duration(min(i+1, 5)) * 5 * time.Second)
 		c.outages.Add(1)
-		switch broker := 1 + (i/2+int(*chaosSeed))%3; {
+		switch broker := 1 + (i+int(*chaosSeed))%3; {
 		case c.private == nil:
 			times.count("leaders moved")
 			c.Fake.ShufflePartitionLeaders()
-		case i%2 == 0:
+		// A transaction that times out is decided without a request, so killing all brokers keeps some risk of a tear.
+		case i%2 == 0 || !kafkatest.Thorough():
 			times.count("broker killed")
 			c.private.Kill(broker)
 			time.Sleep(6 * time.Second) // until others have taken its partitions

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"syscall"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/tidemark-stream/tidemark/internal/kafkatest"
@@ -95,4 +97,21 @@ func TestBacklogGoesOnUnderAQuota(t *testing.T) {
 		return equal("whether more is committed", j.committedOffsets()[0] > max(first, 100_000), true)
 	})
 	must(t, equal("the recoveries", r.status().Recoveries, 0))
+}
+
+func TestARestoreBehindAnOpenTransactionSaysSoAndGoesOnAfterIt(t *testing.T) {
+	j := newJob(t, 1)
+	j.send(0, 10)
+	j.run("STOP_AT=caught_up")
+	stranger := j.kafka.NewClient(kgo.TransactionalID(j.kafka.Name("stranger")), kgo.TransactionTimeout(kafkatest.Patience))
+	must(t, stranger.BeginTransaction())
+	must(t, stranger.ProduceSync(t.Context(), &kgo.Record{Topic: j.stateTopic(), Key: []byte("strange")}).FirstErr())
+
+	j.send(0, 70)
+	r := j.start()
+	r.awaitJudged(func(s judged) error {
+		return errors.Join(equal("the cause", s.Verdict.Cause, "stuck"), mentions(s.Verdict.Reason, "an open transaction hides the end of partition 0 of "+j.stateTopic()))
+	})
+	must(t, stranger.EndTransaction(t.Context(), kgo.TryAbort))
+	j.awaitResults("[0,60)=1")
 }

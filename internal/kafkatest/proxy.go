@@ -17,7 +17,7 @@ import (
 // Proxy stands between a process and the cluster, where a test can delay, fail
 // or drop single requests. It works alike on kfake and on real Kafka.
 type Proxy struct {
-	// Committing, if set before use, is locked while a broker has an EndTxn to answer.
+	// Committing, if set before use, is locked while a broker has a request to answer that may end a transaction.
 	Committing sync.Locker
 
 	ctx     context.Context
@@ -146,7 +146,8 @@ func (p *Proxy) forward(broker net.Conn, header []byte, request kmsg.Request) km
 	if versions, ok := request.(*kmsg.ApiVersionsRequest); ok {
 		versions.ClusterID, versions.NodeID = nil, -1 // or a broker would deny being the made-up one
 	}
-	if _, ok := request.(*kmsg.EndTxnRequest); ok && p.Committing != nil {
+	mayEndTransaction := request.Key() == kmsg.EndTxn.Int16() || request.Key() == kmsg.InitProducerID.Int16()
+	if mayEndTransaction && p.Committing != nil {
 		p.Committing.Lock()
 		defer p.Committing.Unlock()
 	}

@@ -3,6 +3,8 @@ package stage
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"time"
 
 	"github.com/tidemark-stream/tidemark/internal/core/kept"
 	"github.com/tidemark-stream/tidemark/internal/core/query"
@@ -48,6 +50,9 @@ type follower struct {
 	topicID  [16]byte
 	position int64
 	seeking  bool
+	// servedAt is when the log last gave something, or had nothing to give. stableEnd is as of the last fetch.
+	servedAt  time.Duration
+	stableEnd int64
 
 	// searched is set once the last checkpoint has been found, or shown not to exist.
 	searched bool
@@ -96,6 +101,7 @@ func (s *Stage) LogListed(ends LogEnds) {
 	}
 	s.ends = ends
 	s.listed = true
+	s.servedAt = s.now.Elapsed
 	if !s.searched {
 		s.beganFenced = s.takeover.fenced
 		s.lookBack(firstSearchOffsets)
@@ -122,11 +128,29 @@ func (s *Stage) seek(offset int64) {
 }
 
 func (s *Stage) learnLog(log LogFacts) {
+	if log.Waiting || log.Position != s.position || log.Position >= s.target() {
+		s.servedAt = s.now.Elapsed
+	}
 	s.position = log.Position
+	s.stableEnd = log.StableEnd
 	if !s.searched && s.position >= s.target() {
 		s.endSearch()
 	}
 	s.noteLevel(log)
+}
+
+// LogStall says why the state log has given nothing for a while, though there is more to read. It is empty if the log is not stalled.
+func (s *Stage) LogStall() string {
+	const stalledAfter = 5 * time.Second
+	if !s.listed || s.position >= s.target() || s.now.Elapsed-s.servedAt < stalledAfter {
+		return ""
+	}
+	log := fmt.Sprintf("partition %d of %s", s.options.Shard, s.StateTopic())
+	if s.position >= s.stableEnd && s.position >= s.ends.StableEnd {
+		return "an open transaction hides the end of " + log + ". If it is still open after a minute, " +
+			"find it with `kafka-transactions.sh find-hanging`, and end it with `kafka-transactions.sh abort`"
+	}
+	return "the leader of " + log + " does not give its records"
 }
 
 func (s *Stage) endSearch() {

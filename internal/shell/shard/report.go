@@ -87,6 +87,10 @@ func (w *Worker) reportTakeover() {
 		w.log.Info(status.HeldByRebuild)
 		w.showTrouble(status.HeldByRebuild)
 	}
+	if stall := w.stage.LogStall(); stall != "" && stall != s.trouble {
+		w.log.Warn("the state cannot be read to its end", "reason", stall)
+		w.showTrouble(stall)
+	}
 	if s.ownedSince.IsZero() {
 		s.ownedSince = time.Now()
 		s.loggedAt = s.ownedSince

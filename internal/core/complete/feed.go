@@ -13,11 +13,14 @@ import (
 
 // A Sink takes the events of a complete log.
 type Sink interface {
-	// Add takes an event, which is only lent. Its time is not before the last watermark.
-	Add(*Event) error
+	// Add takes some events, which are only lent. Their times are not before the last watermark.
+	Add([]Event) error
 	// Advance takes each rise of the watermark.
 	Advance(watermarkMs int64) error
 }
+
+// runEvents is the most that a sink takes at once.
+const runEvents = 128
 
 // A feed is one read of a surveyed log.
 type feed struct {
@@ -30,8 +33,11 @@ type feed struct {
 	driftMs     int64
 	watermarkMs int64
 	// waiting lists, by time, the stragglers of the span that have not been fed yet.
-	waiting        []int
-	arrived, stray Event
+	waiting []int
+	arrived Event
+	stray   [1]Event
+	// run has events of one queue that the sink takes together.
+	run [runEvents]Event
 }
 
 // A queue is the events that have been read of one partition, and not fed yet.
@@ -94,19 +100,34 @@ func (f *feed) takeTurn() error {
 		if err := f.advance(min(q.claimMs, othersClaimMs)); err != nil {
 			return err
 		}
-		if err := f.sink.Add(&q.next); err != nil {
+		if err := f.sink.Add(f.nextRun(q)); err != nil {
 			return err
 		}
-		runEnds := len(q.rest) == 0
+		pollEnds := len(q.rest) == 0
 		if err := f.pop(q); err != nil {
 			return err
 		}
 		isAhead := q.claimMs-f.driftMs > othersClaimMs
-		// Without ids the order of arrival changes nothing, so a whole run may go at once.
-		if q.ended || f.driftMs == 0 && runEnds || f.driftMs > 0 && (isAhead || q.next.writtenMs > othersWrittenMs) {
+		// Without ids the order of arrival changes nothing, so a whole poll may go at once.
+		if q.ended || f.driftMs == 0 && pollEnds || f.driftMs > 0 && (isAhead || q.next.writtenMs > othersWrittenMs) {
 			return nil
 		}
 	}
+}
+
+// nextRun takes a queue's next event, and those that may go with it, out of the queue.
+func (f *feed) nextRun(q *queue) []Event {
+	// With ids, the watermark and the other partitions decide about each event which copy is the first.
+	most := len(f.run)
+	if f.driftMs > 0 {
+		most = 1
+	}
+	f.run[0], q.next = q.next, f.run[0]
+	count := 1
+	for ; count < most && len(q.rest) > 0; count++ {
+		f.readInto(&f.run[count], q)
+	}
+	return f.run[:count]
 }
 
 // chooseQueue returns the partition whose next event was written first, of those that are not too far ahead.
@@ -140,8 +161,8 @@ func (f *feed) feedStragglers(upToMs int64) error {
 			break
 		}
 		f.waiting = f.waiting[1:]
-		f.stray.read(s.input, s.stored)
-		if err := f.sink.Add(&f.stray); err != nil {
+		f.stray[0].read(s.input, s.stored)
+		if err := f.sink.Add(f.stray[:]); err != nil {
 			return err
 		}
 	}
@@ -162,10 +183,14 @@ func (f *feed) pop(q *queue) error {
 		}
 		q.rest = q.buffer
 	}
-	q.rest = q.next.read(q.input, q.rest)
-	// An event at a session's very end prolongs it, so the watermark stays a millisecond short.
-	q.claimMs = max(q.claimMs, q.next.Stamp.TimeMs-f.marginMs-1)
+	f.readInto(&q.next, q)
 	return nil
+}
+
+func (f *feed) readInto(e *Event, q *queue) {
+	q.rest = e.read(q.input, q.rest)
+	// An event at a session's very end prolongs it, so the watermark stays a millisecond short.
+	q.claimMs = max(q.claimMs, e.Stamp.TimeMs-f.marginMs-1)
 }
 
 func (f *feed) enqueue(q *queue, a *pipeline.Arrival) {

@@ -28,10 +28,18 @@ func (r *Run) Resize(events int) {
 	r.Fates = r.Fates[:events]
 }
 
-// Release lets go of the memory that the events point into, which may be that of a huge record.
+// Append adds an event, whose key and values the run borrows.
+func (r *Run) Append(e *windows.Event, id []byte) {
+	r.Events = append(r.Events, *e)
+	r.IDs = append(r.IDs, id)
+	r.Fates = append(r.Fates, Placed)
+}
+
+// Release empties the run, and lets go of the memory that the events point into, which may be that of a huge record.
 func (r *Run) Release() {
 	clear(r.Events)
 	clear(r.IDs)
+	r.Resize(0)
 }
 
 // Add places events in their order. It must not be called while an Advance is unfinished.

@@ -39,6 +39,8 @@ type Build struct {
 	Summary reprocess.Summary
 
 	queries []*query.Query
+	// runs has the working memory of Add for each query.
+	runs []query.Run
 	// inputShards has, for each extent, the shard that reads it.
 	inputShards []int
 	// leastWatermarkMs is the watermark that the input gives a job which has never had one.
@@ -64,6 +66,7 @@ func New(o Options) (b *Build, err error) {
 		return nil, err
 	}
 	b.put = b.noteFired
+	b.runs = make([]query.Run, o.Spec.Shards)
 	for range o.Spec.Shards {
 		q, err := query.New(o.Spec)
 		if err != nil {
@@ -115,24 +118,42 @@ func (b *Build) firstSessionMs() int64 {
 	return ms
 }
 
-// Add takes an event of the complete log.
-func (b *Build) Add(e *complete.Event) error {
-	b.place(e)
+// Add takes events of the complete log.
+func (b *Build) Add(events []complete.Event) error {
+	for i := range events {
+		e := &events[i]
+		b.runs[b.shardOf(e)].Append(&e.Event, e.ID)
+	}
+	for shard := range b.runs {
+		if run := &b.runs[shard]; len(run.Events) > 0 {
+			b.queries[shard].Add(*run)
+			run.Release()
+		}
+	}
+	b.grew(len(events))
 	return b.err
 }
 
 func (b *Build) place(e *complete.Event) query.Fate {
-	const measureEvery = 256
-	shard := b.inputShards[e.Input]
+	b.grew(1)
+	return b.queries[b.shardOf(e)].AddOne(&e.Event, e.ID)
+}
+
+func (b *Build) shardOf(e *complete.Event) int {
 	if b.Spec.Routed() {
-		shard = b.Spec.ShardOfKey(e.Key)
+		return b.Spec.ShardOfKey(e.Key)
 	}
-	b.unmeasured++
-	if b.unmeasured == measureEvery {
+	return b.inputShards[e.Input]
+}
+
+// grew measures the build now and then, as it takes events.
+func (b *Build) grew(events int) {
+	const measureEvery = 256
+	b.unmeasured += events
+	if b.unmeasured >= measureEvery {
 		b.unmeasured = 0
 		b.fail(b.measure())
 	}
-	return b.queries[shard].AddOne(&e.Event, e.ID)
 }
 
 // Advance takes a watermark of the complete log.

@@ -21,6 +21,8 @@ type pass struct {
 	part
 	query   *query.Query
 	history written.History
+	// held is the working memory of Add.
+	held query.Run
 	// sizesAfterMs has, for each size, the time after which its windows end that lie in the part.
 	sizesAfterMs []int64
 	sessions     sessions
@@ -91,14 +93,19 @@ func (p *pass) finishFired() error {
 	return err
 }
 
-// Add takes an event of the input.
-func (p *pass) Add(e *complete.Event) error {
-	if !p.holds(e.Key) {
-		return nil
-	}
-	p.query.AddOne(&e.Event, e.ID)
+// Add takes events of the input.
+func (p *pass) Add(events []complete.Event) error {
 	const valueBytes = 16
-	return p.grew(len(e.Key) + valueBytes*len(e.Values))
+	bytes := 0
+	for i := range events {
+		if e := &events[i]; p.holds(e.Key) {
+			p.held.Append(&e.Event, e.ID)
+			bytes += itemBytes + len(e.Key) + valueBytes*len(e.Values)
+		}
+	}
+	p.query.Add(p.held)
+	p.held.Release()
+	return p.grew(bytes)
 }
 
 // Advance fires windows up to a watermark.
@@ -140,7 +147,7 @@ func (p *pass) readResults() error {
 			size, w := p.readResult(extent, &records[i])
 			if w != nil && !full && p.holds(w.Key) {
 				p.history.Add(size, w)
-				full = p.grew(len(records[i].Value)) != nil
+				full = p.grew(itemBytes+len(records[i].Value)) != nil
 			}
 		}
 		// The first pass reads on even so, for the index.
@@ -207,10 +214,13 @@ func (p *pass) holds(key []byte) bool {
 	return true
 }
 
+// itemBytes is about what an event or a result adds to a pass, apart from its own bytes.
+const itemBytes = 128
+
 // grew returns errFull if the pass no longer fits.
 func (p *pass) grew(bytes int) error {
-	const itemBytes, measureEvery = 128, 64 << 10
-	p.unmeasured += itemBytes + bytes
+	const measureEvery = 64 << 10
+	p.unmeasured += bytes
 	limit := p.run.limitBytes
 	if limit == 0 || int64(p.unmeasured) < min(measureEvery, limit/8) {
 		return nil

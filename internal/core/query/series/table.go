@@ -64,8 +64,9 @@ func (t *table) prefetch(events []waiting) {
 	t.ledger.Prefetch(found)
 	var loaded byte
 	for _, at := range found {
-		data := t.entries.At(at).data
-		loaded += data[0] + data[len(data)-1]
+		// Both ends of the entry and of its data, since each may span two lines of the cache.
+		e := t.entries.At(at)
+		loaded += byte(e.after) + e.data[0] + e.data[len(e.data)-1]
 	}
 	runtime.KeepAlive(loaded)
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/tidemark-stream/tidemark/internal/core/spec"
 	"github.com/tidemark-stream/tidemark/internal/core/status"
 	"github.com/tidemark-stream/tidemark/internal/core/verdict"
+	"github.com/tidemark-stream/tidemark/internal/shell/serve"
 )
 
 //go:embed page
@@ -160,31 +161,17 @@ func (m *Monitor) serveStatus(w http.ResponseWriter, _ *http.Request) {
 }
 
 // Serve answers on l until ctx ends, then closes l and returns nil.
+const mostConnections = 256
+
+// Serve answers on l until ctx ends, then closes l and returns nil.
 func (m *Monitor) Serve(ctx context.Context, l net.Listener) error {
-	server := &http.Server{
+	return serve.Server{
 		Handler:        m.Handler(),
-		ReadTimeout:    10 * time.Second,
-		WriteTimeout:   30 * time.Second, // pprof extends it by the length of a profile
-		IdleTimeout:    2 * time.Minute,
+		MaxConnections: mostConnections,
 		MaxHeaderBytes: 64 << 10,
-		ErrorLog:       m.errorLog(),
-		ConnState:      new(crowd).note,
-	}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(l) }()
-	select {
-	case err := <-failed:
-		return fmt.Errorf("serving HTTP on %s: %w", l.Addr(), err)
-	case <-ctx.Done():
-	}
-	// A slow reader must not delay the handover to a standby.
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 500*time.Millisecond)
-	defer cancel()
-	if server.Shutdown(grace) != nil {
-		server.Close()
-	}
-	<-failed
-	return nil
+		WriteTimeout:   30 * time.Second, // pprof extends it by the length of a profile
+		Log:            m.options.Log,
+	}.Serve(ctx, l)
 }
 
 func (m *Monitor) errorLog() *log.Logger {

@@ -131,7 +131,12 @@ var cpuModel = regexp.MustCompile(`model name\s*: (.*)`)
 
 // provenance says what is measured and where.
 func provenance(ctx context.Context) outcome {
-	commit, _ := exec.CommandContext(ctx, "git", "describe", "--always", "--dirty").Output()
+	described, _ := exec.CommandContext(ctx, "git", "describe", "--always").Output()
+	commit := strings.TrimSpace(string(described))
+	// The figures that an earlier invocation has saved are no change to what is measured.
+	if exec.CommandContext(ctx, "git", "diff", "--quiet", "HEAD", "--", ".", ":!docs", ":!"+resultsPath).Run() != nil {
+		commit += "-dirty"
+	}
 	cpus, _ := os.ReadFile("/proc/cpuinfo")
 	memory, _ := os.ReadFile("/proc/meminfo")
 	model := runtime.GOARCH
@@ -140,7 +145,7 @@ func provenance(ctx context.Context) outcome {
 	}
 	return outcome{
 		Measured: time.Now().UTC().Truncate(time.Second),
-		Commit:   strings.TrimSpace(string(commit)),
+		Commit:   commit,
 		Machine: fmt.Sprintf("%d cores of %s, %.0f GiB, Linux, %s",
 			runtime.NumCPU(), model, numberAfter(string(memory), "MemTotal:")/(1<<20), runtime.Version()),
 	}

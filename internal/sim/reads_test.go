@@ -18,6 +18,8 @@ type asker struct {
 	*story
 	// committedAtMs is when each event could first be listed.
 	committedAtMs []int64
+	// ending is set once a last run may close every window.
+	ending bool
 }
 
 // Through all faults, no answer lacks an event from before its as_of, and none has an event twice.
@@ -56,6 +58,7 @@ func reading(s *story) {
 		}
 		s.Fatalf("the faults have healed, but some process has no fresh answer for %+v:%s", last, s.describe())
 	}
+	a.ending = true
 	s.end()
 	s.wantNoneLate()
 }
@@ -73,7 +76,7 @@ func (a *asker) ask(p *process, event int) (asOfMs int64) {
 	e := a.traffic.Events[event]
 	text, err := p.answer(e.Key, e.Ms)
 	if refusal, ok := errors.AsType[reads.Refusal](err); ok && refusal.Status != reads.BadRequest {
-		if refusal.Status == reads.Gone && a.traffic.NewestMs-BoundMs < e.Ms {
+		if refusal.Status == reads.Gone && !a.ending && a.traffic.NewestMs-BoundMs < e.Ms {
 			a.Fatalf("the window of %+v is said to be closed, before any watermark has passed it", e)
 		}
 		return 0

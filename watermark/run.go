@@ -21,6 +21,7 @@ func (t *Tracker) Outlook(i int) (_ Outlook, ok bool) {
 	case *bounded:
 		o.lagMs = g.boundMs
 	case *percentile:
+		// Its bound follows the input, and may shrink to nothing.
 	case punctuated, *upstream:
 		o.lagMs = End
 	default:

@@ -117,9 +117,9 @@ func (f *feed) takeTurn() error {
 
 // nextRun takes a queue's next event, and those that may go with it, out of the queue.
 func (f *feed) nextRun(q *queue) []Event {
-	// With ids, the watermark and the other partitions decide about each event which copy is the first.
+	// Events with ids go one at a time. Between two of them an id may be forgotten, or another partition may have the earlier copy.
 	most := len(f.run)
-	if f.driftMs > 0 {
+	if hasIDs := len(f.options.Spec.Event.DedupBy) > 0; hasIDs {
 		most = 1
 	}
 	f.run[0], q.next = q.next, f.run[0]

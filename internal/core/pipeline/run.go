@@ -27,7 +27,7 @@ type Limit struct {
 	Records int
 	// Weight is a measure of work, in which a small event counts 1.
 	Weight int
-	// TimeMs is reached by an event that is later.
+	// TimeMs is an event time. A record with a later event is the last.
 	TimeMs int64
 }
 
@@ -55,9 +55,11 @@ func (s *Source) cut(input int, b *event.Batch, from int, limit Limit) (_ []even
 	// No event so far is later than greatestMs, and one before punctualMs may be behind a watermark.
 	greatestMs := watermark.None
 	punctualMs := watermark.None
+	// hasRisen is set while punctualMs lags behind greatestMs.
 	hasRisen := true
-	isLast := !foreseeable
+	// The record at hand begins with the event numbered first. isLast is set if the run must end with it.
 	first := 0
+	isLast := !foreseeable
 	for i := range events {
 		e := &events[i]
 		if i > 0 && e.Record != events[first].Record {

@@ -89,7 +89,8 @@ type CutWindow struct {
 	IsOpen bool
 }
 
-// LeftOut returns the tumbling windows of every size that an end of a range cuts. Of the open ones, and of other kinds, it has only the largest.
+// LeftOut returns the closed tumbling windows, of every size, that an end of a range cuts.
+// If the range reaches into an open window of the largest size, that comes last.
 func (l *Live) LeftOut(job *spec.Spec, r windows.Span) (cut []CutWindow) {
 	edges, err := job.Edges()
 	if err != nil || job.Windows.Kind == windows.Session {

@@ -143,68 +143,52 @@ func (b *batch) pass(n int) {
 	}
 }
 
-// recordReader keeps the headers of the records that it reads.
-type recordReader struct {
-	headers    []Header
-	maxHeaders int
+// A bookmark is a place in a batch, after a record that has been read.
+type bookmark struct {
+	end Position // of the batch
+	// These count what comes after it.
+	records, bytes int
+	passedOffset   int64
 }
 
-// read takes the next record of a batch. It sets all of r but its topic and partition.
-func (rr *recordReader) read(b *batch, r *Entry) (ok bool) {
-	data, end := field(b.records, 0)
-	if data == nil {
+// jump is pass without the walk through the records. It reports false unless they end at the bookmark.
+func (b *batch) jump(n int, to bookmark) bool {
+	if b.end != to.end || b.count-n != to.records || to.bytes > len(b.records) {
 		return false
 	}
-	b.records, b.count = b.records[end:], b.count-1
-
-	deltaMs, at := varint(data, 1) // behind a byte of attributes, which has no use
-	deltaOffset, at := varint(data, at)
-	r.Offset = b.baseOffset + deltaOffset
-	r.TimestampMs = b.baseMs
-	r.OversizeBytes = b.oversize
-	r.Headers = nil
-	if !b.appendTime {
-		r.TimestampMs += deltaMs
-	}
-	r.Key, at = field(data, at)
-	r.Value, at = field(data, at)
-	count, at := varint(data, at)
-	if count <= 0 {
-		return at == len(data)
-	}
-	if count > int64(rr.maxHeaders) {
-		r.OversizeBytes = len(data)
-		return true
-	}
-	first := len(rr.headers)
-	for ; count > 0 && at <= len(data); count-- {
-		var h Header
-		h.Key, at = field(data, at)
-		h.Value, at = field(data, at)
-		rr.headers = append(rr.headers, h)
-	}
-	r.Headers = rr.headers[first:len(rr.headers):len(rr.headers)]
-	return at == len(data)
+	b.records = b.records[len(b.records)-to.bytes:]
+	b.count = to.records
+	b.begun = true
+	b.passedOffset = to.passedOffset
+	return true
 }
 
 // varint reads a zigzag integer. Like field, it reports a fault by returning
 // a place beyond the data, which every later read passes on.
 func varint(data []byte, at int) (value int64, next int) {
 	var zigzag uint64
-	for shift := uint(0); uint(at) < uint(len(data)) && shift < 64; shift += 7 {
+	for shift := uint(0); uint(at) < uint(len(data)); {
 		b := data[at]
 		at++
-		zigzag |= uint64(b&0x7f) << shift
+		zigzag |= uint64(b&0x7f) << (shift & 63)
 		if b < 0x80 {
 			return int64(zigzag>>1) ^ -int64(zigzag&1), at
+		}
+		if shift += 7; shift >= 64 {
+			break
 		}
 	}
 	return 0, len(data) + 1
 }
 
-// field reads bytes behind their length, which is negative for null.
+// field reads bytes behind their length.
 func field(data []byte, at int) (value []byte, next int) {
 	size, at := varint(data, at)
+	return sized(data, at, size)
+}
+
+// sized reads so many bytes. A negative size stands for null.
+func sized(data []byte, at int, size int64) (value []byte, next int) {
 	switch {
 	case size < 0:
 		return nil, at

@@ -3,6 +3,7 @@ package consumer
 import (
 	"errors"
 	"hash/crc32"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -136,11 +137,25 @@ func FuzzSplitBatches(f *testing.F) {
 // What we accept, the client library must read the same.
 func FuzzReadRecord(f *testing.F) {
 	f.Add(encodeRecord(kmsg.Record{Key: []byte("k"), Value: []byte{}, TimestampDelta64: -5, Headers: []kmsg.Header{{Key: "h"}}}))
+	for _, size := range []int{0, 1, 63, 64, 8100, 8191, 8192} {
+		text := make([]byte, size)
+		for _, r := range []kmsg.Record{{Value: text}, {Key: text}, {Key: text, Value: []byte("value")}} {
+			for _, delta := range []int{0, -1, 64, -8192, 8192} {
+				r.TimestampDelta64, r.OffsetDelta = int64(delta), int32(size)
+				f.Add(append(encodeRecord(r), "the next record"...))
+			}
+		}
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var got Entry
 		var want kmsg.Record
 		b := batch{records: data}
-		if !(&recordReader{maxHeaders: len(data)}).read(&b, &got) || got.OversizeBytes > 0 || want.ReadFrom(data[:len(data)-len(b.records)]) != nil {
+		size := (&recordReader{maxHeaders: len(data)}).read(&b, &got)
+		var usual Entry
+		if usualSize := readUsual(&b, &usual); usualSize > 0 && (usualSize != size || !reflect.DeepEqual(usual, got)) {
+			t.Fatalf("the short cut gives %+v of %d bytes, and not %+v of %d", usual, usualSize, got, size)
+		}
+		if size == 0 || got.OversizeBytes > 0 || want.ReadFrom(data[:size]) != nil {
 			return
 		}
 		sameHeader := func(a Header, b kmsg.Header) bool { return string(a.Key) == b.Key && slices.Equal(a.Value, b.Value) }

@@ -97,7 +97,7 @@ func (b rawBatch) committed(aborting map[int64]bool) bool {
 	}
 	// A marker's key is a version and a type of two bytes each.
 	var marker Entry
-	if new(recordReader).read(&batch{records: b[recordsAt:]}, &marker) && len(marker.Key) >= 4 && binary.BigEndian.Uint16(marker.Key[2:]) == 0 {
+	if new(recordReader).read(&batch{records: b[recordsAt:]}, &marker) > 0 && len(marker.Key) >= 4 && binary.BigEndian.Uint16(marker.Key[2:]) == 0 {
 		delete(aborting, b.int64(producerAt))
 	}
 	return false

@@ -24,7 +24,10 @@ type Partition struct {
 	taken
 	// Of the reading goroutine.
 	headers *headerArena // of the last Lookahead
+	looked  bookmark     // where it ended
 	peek    peek
+	// lastBlockBytes is how much was last decompressed at once.
+	lastBlockBytes int
 
 	fetched atomic.Bool // the queue has a chunk, or err is set
 

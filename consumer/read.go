@@ -27,9 +27,6 @@ type headerArena struct{ headers []Header }
 
 var headerArenas = sync.Pool{New: func() any { return new(headerArena) }}
 
-// headerBytes is the memory of a Header.
-const headerBytes = 48
-
 // Waiting reports whether reading may give something. It moves the position past
 // what is not data, and decompresses nothing.
 func (p *Partition) Waiting() bool {
@@ -51,11 +48,14 @@ func (p *Partition) Waiting() bool {
 	return p.reading() || p.fetched.Load()
 }
 
+// AtHand reports whether the next record has been decompressed already, or needs none of that and follows in the same fetch.
+func (p *Partition) AtHand() bool { return !p.paused && len(p.blocks) > 0 }
+
 func (p *Partition) reading() bool { return len(p.blocks) > 0 || p.packed.left() }
 
 // Lookahead overwrites into with the next records, and leaves the position at
-// the first of them. It stops at maxRecords, or with the record that reaches
-// maxBytes. They are valid, for any goroutine, until the partition is next
+// the first of them. It stops at maxRecords, with the record that reaches maxBytes,
+// or sooner rather than decompress more than maxBytes has room for. They are valid, for any goroutine, until the partition is next
 // read, skipped, paused or moved. An error stays until Seek.
 //
 // It gives nothing while partitions that are not paused have all the memory;
@@ -84,47 +84,42 @@ func (p *Partition) look(into []Entry, maxRecords, maxBytes int) ([]Entry, error
 		p.headers = headerArenas.Get().(*headerArena)
 	}
 	clear(p.headers.headers)
-	reader := recordReader{headers: p.headers.headers[:0], maxHeaders: maxHeaders}
+	reader := recordReader{
+		source: &p.Source, headers: p.headers.headers[:0], maxHeaders: maxHeaders,
+		maxRecords: maxRecords, bytesLeft: maxBytes, stop: p.stop,
+	}
 	if p.peek.used {
 		reader.maxHeaders = math.MaxInt
 	}
 	b := p.batch
 	batches := p.blocks[0].batches
 	nextBlock := 1
-	for bytes, full := 0, false; !full; {
+	for full := false; !full; {
 		switch {
 		case b.count > 0:
-			into = extendByOne(into)
-			r, unread := &into[len(into)-1], len(b.records)
-			if ok := reader.read(&b, r); !ok && len(into) == 1 {
-				return into[:0], p.damaged(errBadRecord)
-			} else if !ok || r.Offset >= p.stop {
-				into, full = into[:len(into)-1], true
-				break
+			var err error
+			if into, full, err = reader.readAll(&b, into); err != nil && len(into) == 0 {
+				return into, p.damaged(err)
 			}
-			r.Topic, r.Partition = p.Topic, p.Partition
-			bytes += unread - len(b.records) + headerBytes*len(r.Headers)
-			full = len(into) >= maxRecords || bytes >= maxBytes
 		case len(batches) > 0:
 			batches = b.begin(batches)
 		case nextBlock < len(p.blocks):
 			batches = p.blocks[nextBlock].batches
 			nextBlock++
+		case reader.bytesLeft < 2*blockBytes && p.blocks[nextBlock-1].openedBytes > 0:
+			// What is decompressed now, and read only after other partitions, has left the cache by then.
+			full = true
 		default:
 			more, _ := p.extend(false) // an error waits until it is next
 			full = !more
 		}
 	}
 	p.headers.headers = reader.headers
-	return into, nil
-}
-
-// extendByOne does not clear the new record, as every field is about to be set.
-func extendByOne(records []Entry) []Entry {
-	if len(records) < cap(records) {
-		return records[:len(records)+1]
+	p.looked = bookmark{}
+	if len(into) > 0 {
+		p.looked = bookmark{b.end, b.count, len(b.records), into[len(into)-1].Offset}
 	}
-	return append(records, Entry{})
+	return into, nil
 }
 
 // Skip moves past the first n records of the last Lookahead, and past what follows them and is not data.
@@ -142,7 +137,9 @@ func (p *Partition) pass(n int) {
 	for b := &p.batch; n > 0; {
 		switch {
 		case b.count > n:
-			b.pass(n)
+			if !b.jump(n, p.looked) {
+				b.pass(n)
+			}
 			offset, _ := b.nextOffset() // of a malformed record, its batch's base
 			p.reach(Position{max(offset, b.passedOffset+1), b.end.Epoch})
 			return

@@ -12,7 +12,7 @@ import (
 
 const (
 	// blockBytes is about how much is decompressed at a time, so that it is read from the cache.
-	blockBytes = 256 << 10
+	blockBytes = 128 << 10
 	// wholeBytes is the most that a batch is decompressed to in one piece. A larger one is streamed.
 	wholeBytes = largestBuffer
 )
@@ -41,7 +41,7 @@ func (p *Partition) unpack(needed bool) bool {
 	k := &p.packed
 	var b block
 	if k.err == nil && !k.large && p.reserve(wholeBytes, needed) {
-		b = k.unpackWhole()
+		b = p.unpackWhole()
 		defer p.lockAndReport()
 	}
 	if k.err == nil && k.large && len(b.batches) == 0 {
@@ -69,15 +69,34 @@ func (p *Partition) reserve(bytes int, needed bool) bool {
 	return p.peek.used || p.account.Open(bytes, needed)
 }
 
-// unpackWhole decompresses batches until they fill a block, or the next is too large.
-func (k *packed) unpackWhole() block {
-	scratch := newBuffer(wholeBytes)
-	out := scratch.bytes
+// unpackWhole decompresses the next batches into one block. It tries a buffer of the size
+// that the last block needed, since a block that fills much of its buffer need not be copied.
+func (p *Partition) unpackWhole() block {
+	k := &p.packed
+	scratch := newBuffer(min(max(p.lastBlockBytes*3/2, 2*blockBytes), wholeBytes))
+	out := k.fill(scratch.bytes)
+	if k.large && cap(out) < wholeBytes {
+		scratch.release()
+		scratch = newBuffer(wholeBytes)
+		out = k.fill(scratch.bytes)
+	}
+	p.lastBlockBytes = len(out)
+	if len(out) > cap(out)/4 {
+		return block{batches: out, buffer: scratch, openedBytes: cap(out)}
+	}
+	defer scratch.release()
+	fitting := newBuffer(len(out))
+	return block{batches: append(fitting.bytes, out...), buffer: fitting, openedBytes: cap(fitting.bytes)}
+}
+
+// fill decompresses batches until they make a block, or the next has no room.
+func (k *packed) fill(out []byte) []byte {
 	for k.left() && len(out) < blockBytes {
 		raw := k.first()
 		more, err := appendUnpacked(out, raw)
-		if errors.Is(err, errNoRoom) {
-			k.large = len(out) == 0
+		hasNoRoom := errors.Is(err, errNoRoom)
+		k.large = hasNoRoom && len(out) == 0
+		if hasNoRoom {
 			break
 		}
 		k.err = err
@@ -86,12 +105,7 @@ func (k *packed) unpackWhole() block {
 		}
 		out, k.batches = more, k.batches[len(raw):]
 	}
-	if len(out) > wholeBytes/2 {
-		return block{batches: out, buffer: scratch, openedBytes: cap(out)}
-	}
-	defer scratch.release()
-	fitting := newBuffer(len(out))
-	return block{batches: append(fitting.bytes, out...), buffer: fitting, openedBytes: cap(fitting.bytes)}
+	return out
 }
 
 func appendUnpacked(out []byte, raw rawBatch) ([]byte, error) {

@@ -88,7 +88,7 @@ func (b *block) fits(bytes, headers int) bool {
 	return len(b.records) < cap(b.records) && len(b.bytes)+bytes <= cap(b.bytes) && len(b.headers)+headers <= cap(b.headers)
 }
 
-func (b *block) copy(m Message) *kgo.Record {
+func (b *block) copy(m *Message) *kgo.Record {
 	first := len(b.headers)
 	for _, h := range m.Headers {
 		if b.headerName != string(h.Key) {
@@ -96,12 +96,17 @@ func (b *block) copy(m Message) *kgo.Record {
 		}
 		b.headers = append(b.headers, kgo.RecordHeader{Key: b.headerName, Value: b.keep(h.Value)})
 	}
-	b.records = append(b.records, kgo.Record{
-		Topic: m.Topic, Partition: m.Partition, Key: b.keep(m.Key), Value: b.keep(m.Value),
-		Headers: b.headers[first:len(b.headers):len(b.headers)], Timestamp: b.writtenAt,
-	})
+	// A record is large, so it is filled where it lies.
+	b.records = append(b.records, kgo.Record{})
+	r := &b.records[len(b.records)-1]
+	r.Topic = m.Topic
+	r.Partition = m.Partition
+	r.Key = b.keep(m.Key)
+	r.Value = b.keep(m.Value)
+	r.Headers = b.headers[first:len(b.headers):len(b.headers)]
+	r.Timestamp = b.writtenAt
 	b.users.Add(1)
-	return &b.records[len(b.records)-1]
+	return r
 }
 
 // keep copies bytes, and keeps null apart from empty.

@@ -129,7 +129,7 @@ func (s *Sink) Write(m Message) {
 		s.closeBlock()
 		s.block = newBlock(s, size, len(m.Headers))
 	}
-	s.client.Produce(s.ctx, s.block.copy(m), s.block.sent)
+	s.client.Produce(s.ctx, s.block.copy(&m), s.block.sent)
 	if size > blockBytes {
 		s.closeBlock()
 	}
@@ -229,7 +229,7 @@ func (s *Sink) Commit(checkpoint Message, offsets []Offset) (checkpointOffset in
 	s.closeBlock()
 	last := newBlock(s, checkpoint.size(), len(checkpoint.Headers))
 	defer last.release()
-	record := last.copy(checkpoint)
+	record := last.copy(&checkpoint)
 	s.written.Add(int64(len(last.bytes)))
 	s.client.Produce(s.ctx, record, last.sent)
 	if err := s.client.Flush(s.ctx); err != nil {

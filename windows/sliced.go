@@ -38,10 +38,11 @@ type sliced struct {
 	unions     unions
 
 	// Scratch space.
-	sweeping *aggregate.Table
-	found    []cell
-	result   Result
-	work     int64 // cells merged or sought, by which tests tell how costs grow
+	sightings []sighting
+	sweeping  *aggregate.Table
+	found     []cell
+	result    Result
+	work      int64 // cells merged or sought, by which tests tell how costs grow
 }
 
 type recentSlice struct {

@@ -1,6 +1,8 @@
 package windows
 
 import (
+	"slices"
+
 	"github.com/tidemark-stream/tidemark/internal/keyset"
 	"github.com/tidemark-stream/tidemark/windows/aggregate"
 )
@@ -13,7 +15,17 @@ type sighting struct {
 	slice *node
 	ref   keyset.Ref
 	hash  uint32
+	// guessed is set if the slice has a key with that hash, and guess is then its number.
+	guessed bool
+	guess   uint32
 }
+
+const (
+	// sightedEvents are hashed at a time.
+	sightedEvents = 256
+	// leadEvents is how many events are added while the memory of a later one is on its way.
+	leadEvents = 8
+)
 
 func (o *sliced) Add(e *Event, emit Emit) Placement {
 	var seen sighting
@@ -22,42 +34,81 @@ func (o *sliced) Add(e *Event, emit Emit) Placement {
 }
 
 func (o *sliced) AddAll(events []Event, placements []Placement, emit Emit) {
-	var sightings [prefetchRun]sighting
 	for len(events) > 0 {
-		n := min(len(events), prefetchRun)
-		for i := range n {
-			o.sight(&events[i], &sightings[i])
-		}
-		o.prefetchCells(sightings[:n])
-		for i := range n {
-			placements[i] = o.add(&events[i], &sightings[i], emit)
-		}
+		n := min(len(events), sightedEvents)
+		o.sightings = slices.Grow(o.sightings[:0], n)[:n]
+		o.addSighted(events[:n], placements[:n], emit)
+		// They would keep a closed slice in memory.
+		clear(o.sightings)
 		events, placements = events[n:], placements[n:]
+	}
+}
+
+// addSighted asks for the memory of each event well before it adds that event. In a large
+// slice the place in the index, the key and the row each miss the processor's caches.
+func (o *sliced) addSighted(events []Event, placements []Placement, emit Emit) {
+	sightings := o.sightings[:len(events)]
+	for i := range events {
+		o.sight(&events[i], &sightings[i])
+	}
+	lead := leadEvents
+	if o.hasIndirectCells() {
+		lead = len(events)
+	}
+	for i := range min(lead, len(events)) {
+		sightings[i].guessCell()
+	}
+	if lead == len(events) {
+		o.prefetchIndirect(sightings)
+	}
+	for i := range events {
+		if ahead := i + lead; ahead < len(sightings) {
+			sightings[ahead].guessCell()
+		}
+		placements[i] = o.add(&events[i], &sightings[i], emit)
 	}
 }
 
 func (o *sliced) sight(e *Event, into *sighting) {
 	into.slice = o.openSlice(e)
 	into.ref, into.hash = keyset.Hash(e.Key)
+	if into.slice != nil {
+		into.slice.keys.Expect(into.hash)
+	}
 }
 
-// prefetchCells goes slice by slice. It leaves out the slices that fit a core's own caches.
-func (o *sliced) prefetchCells(sightings []sighting) {
-	const cacheBytes = 128 << 10
-	var hashes [prefetchRun]uint32
+func (seen *sighting) guessCell() {
+	s := seen.slice
+	if s == nil {
+		return
+	}
+	if seen.guess, seen.guessed = s.keys.Guess(seen.hash); seen.guessed {
+		s.rows.Expect(aggregate.Row(seen.guess))
+		s.ledger.Expect(seen.guess)
+	}
+}
+
+// hasIndirectCells reports whether the cells of a recent slice point to more memory that an event will need.
+func (o *sliced) hasIndirectCells() bool {
+	return slices.ContainsFunc(o.recent[:], func(r recentSlice) bool {
+		return r.slice != nil && (r.slice.keys.HasLongKeys() || r.slice.rows.HasSketches())
+	})
+}
+
+// prefetchIndirect brings the long keys and the sketches of the cells that were guessed.
+func (o *sliced) prefetchIndirect(sightings []sighting) {
+	var room [sightedEvents]uint32
 	for _, r := range o.recent {
-		if r.slice == nil || r.slice.cellBytes() <= cacheBytes {
-			continue
-		}
-		count := 0
+		ids := room[:0]
 		for i := range sightings {
-			// The store is made in any case, since a branch around it could not be foreseen.
-			hashes[count] = sightings[i].hash
-			if sightings[i].slice == r.slice {
-				count++
+			if seen := &sightings[i]; seen.guessed && seen.slice == r.slice {
+				r.slice.keys.ExpectText(seen.guess)
+				ids = append(ids, seen.guess)
 			}
 		}
-		r.slice.ledger.Prefetch(r.slice.prefetch(hashes[:count]))
+		if len(ids) > 0 && r.slice.rows.HasSketches() {
+			r.slice.rows.Prefetch(ids)
+		}
 	}
 }
 
@@ -71,7 +122,10 @@ func (o *sliced) add(e *Event, seen *sighting, emit Emit) Placement {
 			return Late
 		}
 	}
-	id, known := s.keys.Find(e.Key, seen.ref, seen.hash)
+	id, known := seen.guess, seen.guessed && s.keys.Is(seen.guess, e.Key, seen.ref)
+	if !known {
+		id, known = s.keys.Find(e.Key, seen.ref, seen.hash)
+	}
 	if !known {
 		id = s.add(&hashed{e.Key, seen.ref, seen.hash})
 	}

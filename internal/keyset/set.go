@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"slices"
 	"unsafe"
+
+	"github.com/tidemark-stream/tidemark/internal/prefetch"
 )
 
 // Set numbers keys from 0 in the order of their arrival. It only grows, and is
@@ -132,4 +134,51 @@ func (s *Set) Bytes() int64 {
 		n += int64(unsafe.Sizeof(*t)) + t.bytes + int64(cap(t.blocks))*int64(unsafe.Sizeof(t.blocks[0]))
 	}
 	return n
+}
+
+// Expect asks for the memory that Guess will look at, and does not wait for it.
+func (s *Set) Expect(hash uint32) {
+	if slots := s.index.slots; len(slots) > 0 {
+		mask := uint32(len(slots) - 1)
+		prefetch.Both(&slots[hash&mask], &slots[(hash+3)&mask])
+	}
+}
+
+// Guess returns a number that is nearly always that of the key with a hash, if the set has it.
+// It asks for the memory of that key, and does not wait for it.
+func (s *Set) Guess(hash uint32) (id uint32, ok bool) {
+	slots := s.index.slots
+	if len(slots) == 0 {
+		return 0, false
+	}
+	// Nearly every key lies in one of four slots. Looking at all of them costs less than a branch that cannot be foreseen.
+	mask := uint32(len(slots) - 1)
+	after := slots[hash&mask].afterIf(hash) | slots[(hash+1)&mask].afterIf(hash) |
+		slots[(hash+2)&mask].afterIf(hash) | slots[(hash+3)&mask].afterIf(hash)
+	if id = after - 1; id >= uint32(s.Len()) {
+		return 0, false
+	}
+	prefetch.Value(s.refs.At(id))
+	return id, true
+}
+
+// afterIf returns the slot's after if it has that hash, and otherwise 0.
+func (s slot) afterIf(hash uint32) uint32 { return s.after & uint32((uint64(s.hash^hash)-1)>>32) }
+
+// ExpectText asks for the text of a long key, once Guess has brought what says where it is.
+func (s *Set) ExpectText(id uint32) {
+	if s.refs.At(id).IsLong() {
+		prefetch.Ends(s.Key(id))
+	}
+}
+
+// HasLongKeys reports whether some key has its text elsewhere.
+func (s *Set) HasLongKeys() bool { return s.text != nil }
+
+// Is reports whether a number is that of a key, given with its Ref.
+func (s *Set) Is(id uint32, key []byte, ref Ref) bool {
+	if ref.IsLong() {
+		return string(s.Key(id)) == string(key)
+	}
+	return *s.refs.At(id) == ref
 }

@@ -8,6 +8,8 @@ import (
 	"math/bits"
 	"runtime"
 	"unsafe"
+
+	"github.com/tidemark-stream/tidemark/internal/prefetch"
 )
 
 // PageItems is how many items make a page, the unit in which state is refreshed.
@@ -99,6 +101,15 @@ func (l *Ledger) Prefetch(ids []uint32) {
 		loaded += p.unsaved.bit(id) + p.unshown.bit(id)
 	}
 	runtime.KeepAlive(loaded)
+}
+
+// Expect asks for what Touch changes for an item, and does not wait for it. A small ledger stays in the cache by itself.
+func (l *Ledger) Expect(id uint32) {
+	const smallPages = 256
+	if len(l.pages) > smallPages {
+		p := l.page(id)
+		prefetch.Both(&p.unsaved, &p.unshown)
+	}
 }
 
 // Unsaved returns how many items must be saved.

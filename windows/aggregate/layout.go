@@ -13,6 +13,8 @@ type Layout struct {
 	heads   []int    // the words of a row that can refer to a slot
 	stride  int      // words in a row
 	growing bool
+	// sketched is set if some column is a Distinct or a Quantile.
+	sketched bool
 	// bounds has those of each Histogram, by the offset of its cell.
 	bounds map[int][]Value
 }
@@ -77,6 +79,8 @@ func NewLayout(specs []Spec) *Layout {
 			l.sets = append(l.sets, i)
 		case Collect, CollectSet:
 			l.growing = true
+		case Distinct, Quantile:
+			l.sketched = true
 		case Histogram:
 			l.bounds[l.stride] = parseBounds(spec.Bounds)
 		}

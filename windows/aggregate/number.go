@@ -2,8 +2,12 @@ package aggregate
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
+	"math/bits"
 	"strconv"
+
+	"github.com/tidemark-stream/tidemark/internal/digitword"
 )
 
 // MaxPlaces is how many decimal places a number keeps. It is enough for every
@@ -17,6 +21,9 @@ const maxWholeDigits = 309
 // spaces around them, a plus sign, leading zeros, ".5" and "5.". It refuses
 // numbers beyond the range of a float64, and keeps no reference to text.
 func ParseNumber(text []byte) (Value, bool) {
+	if coef, ok := parseShort(text); ok {
+		return Value{head: usual, coef: coef}, true
+	}
 	i := 0
 	negative := len(text) > 0 && text[0] == '-'
 	if negative {
@@ -44,6 +51,31 @@ func ParseNumber(text []byte) (Value, bool) {
 		return Value{head: usual, coef: n * int64(pow10[usualScale-places])}, true
 	}
 	return Decimal(n, places), true
+}
+
+// parseShort reads four to eight digits, of which one may be a point instead, at the usual scale.
+// It has no branch on their number, which could not be foreseen.
+func parseShort(text []byte) (coef int64, ok bool) {
+	const ones = 0x0101010101010101
+	n := uint(len(text))
+	if n-4 > 4 {
+		return 0, false
+	}
+	// Each byte of the word gets a digit's value. The last is in the highest, and zeros lead.
+	head := uint64(binary.LittleEndian.Uint32(text) ^ '0'*0x01010101)
+	tail := uint64(binary.LittleEndian.Uint32(text[n-4:]) ^ '0'*0x01010101)
+	w := head<<((64-8*n)&63) | tail<<32
+	places := 0
+	if others := (w | (w + (0x7F-9)*ones)) & (0x80 * ones); others != 0 {
+		at := uint(bits.TrailingZeros64(others)) & 56
+		if others&(others-1) != 0 || byte(w>>at) != '.'^'0' {
+			return 0, false
+		}
+		before := uint64(1)<<at - 1
+		w = w&before<<8 | w&^(before<<8|0xFF)
+		places = int(56-at) / 8
+	}
+	return digitword.Number(w) * int64(pow10[(usualScale-places)&15]), true
 }
 
 // ParseTotal is ParseNumber for the result of a sum, which may lie beyond the

@@ -1,6 +1,10 @@
 package aggregate
 
-import "runtime"
+import (
+	"runtime"
+
+	"github.com/tidemark-stream/tidemark/internal/prefetch"
+)
 
 // Prefetch brings some rows, given by number, and their sketches into the
 // processor's cache. Each loop follows one pointer for all the rows, since reads
@@ -11,7 +15,7 @@ func (t *Table) Prefetch(rows []uint32) {
 		row := t.row(Row(r))
 		loaded += row[0] + row[len(row)/2] + row[len(row)-1]
 	}
-	for i := 0; t.side != nil && i < len(t.layout.columns); i++ {
+	for i := 0; t.HasSketches() && i < len(t.layout.columns); i++ {
 		if c := &t.layout.columns[i]; c.kind == Distinct || c.kind == Quantile {
 			loaded += t.prefetchSketches(rows, c.offset)
 		}
@@ -37,3 +41,9 @@ func (t *Table) prefetchSketches(rows []uint32, offset int) (loaded uint64) {
 	}
 	return loaded
 }
+
+// Expect asks the processor for a row, and does not wait for it.
+func (t *Table) Expect(r Row) { prefetch.Ends(t.row(r)) }
+
+// HasSketches reports whether [Table.Prefetch] would bring more than the rows themselves.
+func (t *Table) HasSketches() bool { return t.side != nil && t.layout.sketched }

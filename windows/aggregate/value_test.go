@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"math"
 	"math/big"
+	"math/rand/v2"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -75,6 +77,28 @@ func TestConstructors(t *testing.T) {
 		if got := Float(f).Float64(); got != f {
 			t.Errorf("%v comes back as %v", f, got)
 		}
+	}
+}
+
+func TestShortNumbersAreReadAsAnyOther(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 6))
+	short := 0
+	for range 50_000 {
+		text := strconv.AppendUint(nil, 1e18+random.Uint64N(1e18), 10)[1 : 2+random.IntN(9)]
+		for range random.IntN(3) {
+			const others = "....-+e /:\x00\xae\xb5\xff"
+			text[random.IntN(len(text))] = others[random.IntN(len(others))]
+		}
+		if _, ok := parseShort(text); ok {
+			short++
+		}
+		got, ok := ParseNumber(text)
+		if want, wantOK := parseUnusual(text); got != want || ok != wantOK {
+			t.Fatalf("%q gives %v, %t, and not %v, %t", text, got, ok, want, wantOK)
+		}
+	}
+	if short < 10_000 {
+		t.Errorf("only %d numbers were short", short)
 	}
 }
 

@@ -175,8 +175,7 @@ func (l *Lane[T]) decide(p *Partition[T], now time.Duration) {
 	limit := 0
 	after := tally{leftOut: count(!p.finished)}
 	if p.wantsMore() {
-		// A limit must take a batch, or the partition is served only when it is first.
-		limit = min(max(l.budget.shareBytes(), powerAbove(p.batchBytes*3/2)), maxShareBytes)
+		limit = min(wholeBatches(l.budget.shareBytes(), p.batchBytes), maxShareBytes)
 		if l.oneAtATime {
 			limit = maxShareBytes
 		}
@@ -187,6 +186,16 @@ func (l *Lane[T]) decide(p *Partition[T], now time.Duration) {
 	}
 	l.tally.replace(p.seat.tally, after)
 	p.seat.limitBytes, p.seat.tally = limit, after
+}
+
+// wholeBatches rounds a limit up to a little more than a number of batches. A broker fills a limit to the byte,
+// and the batch that it cuts is fetched again. Unless one fits, the partition is served only when it is first.
+func wholeBatches(limitBytes, batchBytes int) int {
+	if batchBytes < limitBytes/16 {
+		return limitBytes
+	}
+	batches := (limitBytes + batchBytes - 1) / batchBytes
+	return batches*batchBytes + batchBytes/8
 }
 
 func (l *Lane[T]) list(full bool) []Ask[T] {

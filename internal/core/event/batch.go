@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/tidemark-stream/tidemark/internal/core/field"
 	"github.com/tidemark-stream/tidemark/watermark"
 	"github.com/tidemark-stream/tidemark/windows/aggregate"
 )
@@ -54,13 +55,18 @@ func OfFirstRecord(events []Event) []Event {
 	return events[:n]
 }
 
-// renewValues begins another array, with room for at least n values. The old one is not copied, since events keep it.
-func (b *Batch) renewValues(n int) {
-	b.earlierBytes += len(b.values) * valueSize
-	b.values = make([]aggregate.Value, 0, max(n, min(2*cap(b.values), maxBatchBytes/valueSize)))
+// takeValues returns room for n values. Where it begins another array, the old one is not copied, since events keep it.
+func (b *Batch) takeValues(n int) []aggregate.Value {
+	if len(b.values)+n > cap(b.values) {
+		b.earlierBytes += len(b.values) * valueSize
+		b.values = make([]aggregate.Value, 0, max(n, min(2*cap(b.values), maxBatchBytes/valueSize)))
+	}
+	first := len(b.values)
+	b.values = b.values[:first+n]
+	return b.values[first : first+n : first+n]
 }
 
-// renewText does the same for a large arena that is nearly full.
+// renewText begins another array for a large arena that is nearly full.
 func (d *Decoder) renewText() {
 	const largeBytes, marginBytes = 1 << 20, 64 << 10
 	if text := d.arena.Bytes; cap(text) >= largeBytes && cap(text)-len(text) < marginBytes {
@@ -98,9 +104,19 @@ func (d *Decoder) DecodeBatch(records []Record, nowMs int64, into *Batch) {
 	into.text, into.values = emptied(into.text, maxBatchBytes), emptied(into.values, maxBatchBytes/valueSize)
 	records, into.Blocked = d.tablesReady(records)
 	d.batch, d.arena.Bytes = into, into.text
+	var s stretch
 	for d.place = 0; d.place < len(records) && len(into.Events) < maxBatchEvents && d.heldBytes() < maxBatchBytes; d.place++ {
+		row := d.place % field.MaxRows
+		if row == 0 {
+			s = d.readStretch(records[d.place:])
+		}
 		first := len(into.Events)
-		bad, wait := d.readRecord(&records[d.place])
+		if added := s.added.RunFrom(row); added > 0 {
+			into.Events = into.Events[:first+added]
+			d.place += added - 1
+			continue
+		}
+		bad, wait := d.readRecord(&records[d.place], s.filled&field.Row(row) != 0)
 		if bad == nil && wait == nil {
 			continue
 		}

@@ -37,6 +37,8 @@ type Decoder struct {
 	owner *idOwner
 	// plainKey is the key's one field, if there is no more to a key and no id.
 	plainKey *field.Value
+	// isColumnar is set if events can be made straight from the columns of their fields.
+	isColumnar bool
 
 	// batch is being filled, from the record at that place in it.
 	batch *Batch
@@ -104,12 +106,13 @@ func compile(o Options) *Decoder {
 	d.finishSteps()
 	d.telltales = d.binder.telltales(d.lookups)
 	d.finishLookups()
+	d.isColumnar = d.computesNothing()
 	return d
 }
 
 // readRecord adds a record's events to the batch. They are void if the record as
 // a whole is bad, or if it must wait.
-func (d *Decoder) readRecord(r *Record) (bad *Invalid, wait error) {
+func (d *Decoder) readRecord(r *Record, inColumns bool) (bad *Invalid, wait error) {
 	if isTooLarge(r) {
 		return tooLarge(), nil
 	}
@@ -128,9 +131,14 @@ func (d *Decoder) readRecord(r *Record) (bad *Invalid, wait error) {
 	if d.steps != nil {
 		d.beginTurns()
 	}
-	hasValue, err := d.payload.read(r)
-	if err != nil {
-		return judge(err)
+	hasValue := true
+	if inColumns {
+		d.payload.Load(d.place % field.MaxRows)
+	} else {
+		var err error
+		if hasValue, err = d.payload.read(r); err != nil {
+			return judge(err)
+		}
 	}
 	d.hints, d.borrowed = Parsed|hintOfDoubt[d.payload.Doubt()], d.payload.Borrowed()
 	if d.tree.Unread {
@@ -203,7 +211,7 @@ func (d *Decoder) addEvent(item int32) (wait error) {
 	e.Hints = d.hints
 	var bad *Invalid
 	var unfound uint64
-	if d.lookups != nil {
+	if len(d.lookups) > 0 {
 		if unfound, bad, wait = d.lookUp(e); wait != nil {
 			return wait
 		}
@@ -243,7 +251,7 @@ func (d *Decoder) readEvent(e *Event) (bad *Invalid) {
 	} else if bad = d.readMarked(e); bad != nil || e.Kind == Marker {
 		return bad
 	}
-	if e.TimeMs < ticksEndMs || times.Odd(e.TimeMs) {
+	if mayHint(e.TimeMs) {
 		e.Hints |= d.timeHint(e.TimeMs)
 	}
 	if d.filter != nil {

@@ -73,30 +73,16 @@ func (b *binder) valueReaders(values []ValueSpec) (readers []valueReader) {
 }
 
 func (d *Decoder) readValues(e *Event) *Invalid {
-	b, readers := d.batch, d.values
-	if len(b.values)+d.width > cap(b.values) {
-		b.renewValues(d.width)
-	}
-	first := len(b.values)
-	end := first + d.width
-	b.values = b.values[:end]
-	values := b.values[first:end:end]
+	readers := d.values
+	values := d.batch.takeValues(d.width)
 	for i := range readers {
 		r, into := &readers[i], &values[i]
 		if r.same >= 0 {
 			*into = values[r.same]
 			continue
 		}
-		if v := r.plainNumber; v != nil && v.Kind == field.Number {
-			ok := true
-			if v.Binary {
-				*into = aggregate.Decimal(v.Coef, int(v.Scale))
-			} else {
-				*into, ok = aggregate.ParseNumber(v.Text)
-			}
-			if ok {
-				continue
-			}
+		if r.plainNumber != nil && readNumber(r.plainNumber, into) {
+			continue
 		}
 		if r.where == nil && r.from == nil && !r.unknown {
 			*into = aggregate.Present
@@ -111,6 +97,20 @@ func (d *Decoder) readValues(e *Event) *Invalid {
 	}
 	e.Values = values
 	return nil
+}
+
+// readNumber takes a value that is written as a number, and is in range.
+func readNumber(v *field.Value, into *aggregate.Value) (ok bool) {
+	switch {
+	case v.Kind != field.Number:
+		return false
+	case v.Binary:
+		*into = aggregate.Decimal(v.Coef, int(v.Scale))
+		return true
+	default:
+		*into, ok = aggregate.ParseNumber(v.Text)
+		return ok
+	}
 }
 
 func (d *Decoder) readWhere(r *valueReader, into *aggregate.Value) *Invalid {
@@ -128,11 +128,12 @@ func (d *Decoder) readWhere(r *valueReader, into *aggregate.Value) *Invalid {
 		*into = aggregate.Present
 		return nil
 	}
-	return d.readValue(r, into)
+	return d.readValue(r, r.from.get(), into)
 }
 
-func (d *Decoder) readValue(r *valueReader, into *aggregate.Value) *Invalid {
-	switch v := r.from.get(); {
+// readValue takes what the reader's operand has just given.
+func (d *Decoder) readValue(r *valueReader, v *field.Value, into *aggregate.Value) *Invalid {
+	switch {
 	case d.compiler.Fault != nil:
 		return d.fault(inAggregates)
 	case !v.Present() || (r.numeric && v.Kind == field.Text && v.Blank()):

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/tidemark-stream/tidemark/internal/core/field"
+	"github.com/tidemark-stream/tidemark/internal/digitword"
 	"github.com/tidemark-stream/tidemark/windows/aggregate"
 )
 
@@ -56,8 +57,14 @@ func setNumber(v *field.Value, n aggregate.Value, a *field.Arena) {
 // parsePlain reads up to 19 digits with no sign or exponent, as nearly all numbers are.
 func parsePlain(b []byte) (d decimal, ok bool) {
 	var n uint64
-	for i, c := range b {
-		switch {
+	i := 0
+	if len(b) >= 8 {
+		if word := digitword.Of(b); digitword.IsNumber(word) {
+			n, i = uint64(digitword.Number(word)), 8
+		}
+	}
+	for ; i < len(b); i++ {
+		switch c := b[i]; {
 		case c-'0' < 10:
 			n = n*10 + uint64(c-'0')
 		case c == '.' && d.scale == 0 && i < len(b)-1:

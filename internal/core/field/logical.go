@@ -1,6 +1,7 @@
 package field
 
 import (
+	"encoding/binary"
 	"math/big"
 
 	"github.com/tidemark-stream/tidemark/windows/aggregate"
@@ -55,11 +56,7 @@ func (v *Value) SetUnscaled(b []byte, scale int, a *Arena) {
 		return
 	}
 	if len(b) <= 8 && scale >= 0 && scale <= aggregate.MaxPlaces {
-		n := int64(int8(b[0]))
-		for _, c := range b[1:] {
-			n = n<<8 | int64(c)
-		}
-		v.SetDecimal(n, scale)
+		v.SetDecimal(signed(b), scale)
 		return
 	}
 	n := new(big.Int).SetBytes(b)
@@ -69,4 +66,17 @@ func (v *Value) SetUnscaled(b []byte, scale int, a *Arena) {
 	if number := aggregate.BigDecimal(n, scale); number.IsNumber() {
 		v.Text = a.Keep(number.AppendJSON(a.Bytes))
 	}
+}
+
+// signed reads a big-endian two's complement integer of one to eight bytes.
+// Loads that overlap take any length without a loop, whose end could not be foreseen.
+func signed(b []byte) int64 {
+	n := uint(len(b))
+	var top uint64
+	if n < 4 {
+		top = uint64(b[0])<<56 | uint64(b[n/2])<<((56-8*(n/2))&63) | uint64(b[n-1])<<((64-8*n)&63)
+	} else {
+		top = uint64(binary.BigEndian.Uint32(b))<<32 | uint64(binary.BigEndian.Uint32(b[n-4:]))<<((64-8*n)&63)
+	}
+	return int64(top) >> ((64 - 8*n) & 63)
 }

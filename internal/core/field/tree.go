@@ -1,6 +1,7 @@
 package field
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -49,6 +50,11 @@ func (t *Tree) Clear() {
 	t.Overflowed = false
 	t.Tombstone = false
 	t.Unread = false
+}
+
+// HasLists reports whether all elements of some array are wanted.
+func (t *Tree) HasLists() bool {
+	return slices.ContainsFunc(t.Nodes, func(n *Node) bool { return n.Each != nil })
 }
 
 // A Node is a wanted path or a prefix of one.

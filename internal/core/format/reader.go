@@ -17,6 +17,8 @@ import (
 // A codec reads the payloads of one shape.
 type codec interface {
 	Fill(payload []byte) error
+	// FillColumns does for some rows what Fill would, and returns those for which it could.
+	FillColumns(payloads *fill.Payloads, rows field.Rows) (*field.Columns, field.Rows)
 	// Check only reads. A loose payload has fields that the schema lacks.
 	Check(payload []byte) (loose bool, err error)
 	Render(payload []byte) ([]byte, error)
@@ -48,6 +50,8 @@ type Reader struct {
 	keyPayload []byte
 	keyParts   map[string]keyPart
 
+	together together
+
 	found    [4]frame
 	inflater inflater
 	borrowed bool
@@ -62,6 +66,11 @@ type usual struct {
 	prefix []byte
 	doubt  Doubt
 	codec
+}
+
+// frames reports whether a record of its topic has that frame.
+func (u *usual) frames(rec *record.Record) bool {
+	return bytes.HasPrefix(rec.Value, u.prefix) && rec.Header(valueSchemaHeader) == nil
 }
 
 type lastSchema struct {
@@ -82,12 +91,13 @@ func (r *Reader) Borrowed() bool { return r.borrowed }
 // Fill clears the tree, and fills it from a record that has a value.
 func (r *Reader) Fill(rec *record.Record) error {
 	r.borrowed = false
+	r.together.loaded = false
 	if r.options.Format == JSON {
 		return r.fillJSON(rec)
 	}
 	r.target.Tree.Clear()
 	r.enter(rec)
-	if u := &r.usual; u.topic == r.topic && bytes.HasPrefix(rec.Value, u.prefix) && rec.Header(valueSchemaHeader) == nil {
+	if u := &r.usual; u.topic == r.topic && u.frames(rec) {
 		if u.Fill(rec.Value[len(u.prefix):]) == nil {
 			r.doubt = u.doubt
 			return nil

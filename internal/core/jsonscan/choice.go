@@ -29,6 +29,9 @@ func (c *choice) wantsOutline(size int) bool {
 		c.outlines, c.steps = c.outlines-1, 0
 		return true
 	}
-	c.steps = max(c.steps, 0) - fixedSteps - size/bytesPerStep
+	c.saved(size)
 	return false
 }
+
+// saved notes a document that has had no outline.
+func (c *choice) saved(size int) { c.steps = max(c.steps, 0) - fixedSteps - size/bytesPerStep }

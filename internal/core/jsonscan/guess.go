@@ -16,7 +16,9 @@ type guess struct {
 	size         uint16
 	// branches is set if a string here may hold JSON that is wanted.
 	branches bool
-	into     *field.Value
+	// into and column are nil unless the value is wanted.
+	into   *field.Value
+	column *field.Column
 	// next is the first lead that has followed this one, and other the next to try in place of this one.
 	next, other *guess
 
@@ -24,6 +26,17 @@ type guess struct {
 	members int
 	lead    []byte
 	node    *field.Node
+}
+
+// inTree stands in the place of a row.
+const inTree = -1
+
+// place returns where the member's value goes, or nil.
+func (g *guess) place(row int) *field.Value {
+	if g.into == nil || row == inTree {
+		return g.into
+	}
+	return &g.column[row&(field.MaxRows-1)]
 }
 
 const (
@@ -40,6 +53,8 @@ type guesses struct {
 	// first stands before the first member.
 	first           []guess
 	learned, missed int
+	// columns has one for each wanted value that has occurred.
+	columns *field.Columns
 }
 
 // follower returns the guess after g, which may be nil, that b begins with.
@@ -74,6 +89,9 @@ func (all *guesses) learn(last *guess, lead []byte, n *field.Node) *guess {
 	}
 	all.learned++
 	*link = newGuess(lead, n, last.members+1)
+	if n != nil && n.Into != nil {
+		(*link).column = all.columns.Add(n)
+	}
 	return *link
 }
 

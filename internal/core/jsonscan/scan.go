@@ -14,6 +14,7 @@ import (
 type Scanner struct {
 	tree    *field.Tree
 	guesses guesses
+	columns field.Columns
 	// names has the Members of each node.
 	names []names
 	// outline holds a copy of the document, which skim reads if paged. If outlined,
@@ -42,7 +43,7 @@ func (s *Scanner) prepare() {
 	if len(s.names) == len(s.tree.Nodes) {
 		return
 	}
-	s.guesses = guesses{first: make([]guess, len(s.tree.Nodes))}
+	s.guesses = guesses{first: make([]guess, len(s.tree.Nodes)), columns: &s.columns}
 	s.names = nil
 	for _, n := range s.tree.Nodes {
 		s.names = append(s.names, newNames(n.Members))
@@ -205,7 +206,7 @@ func (s *Scanner) object(b []byte, i int, n *field.Node, depth int) int {
 	}
 	for open, members := i, 0; ; members++ {
 		if last != nil && s.paged {
-			i, last = s.outline.page.skim(b, i, last, uint16(depth))
+			i, last = s.outline.page.skim(b, i, last, uint16(depth), inTree)
 			members = last.members
 		}
 		next := i

@@ -30,7 +30,8 @@ func firstMarked(marks uint64) uint16 { return uint16(bits.TrailingZeros64(marks
 // skim is the hot loop, and makes no call. It takes the members after last for as long as
 // they are guessed and hold a string without escapes, a number without an exponent, or a
 // literal. It judges nothing else: the scanner goes on where skim stopped.
-func (p *page) skim(b []byte, from int, last *guess, depth uint16) (end int, taken *guess) {
+// The values go to a row of the columns, or to the tree.
+func (p *page) skim(b []byte, from int, last *guess, depth uint16, row int) (end int, taken *guess) {
 	i := uint16(from)
 	for g := last.next; g != nil; {
 		if p.word(i)&g.masks[0] != g.words[0] || p.word(i+8)&g.masks[1] != g.words[1] ||
@@ -50,7 +51,7 @@ func (p *page) skim(b []byte, from int, last *guess, depth uint16) (end int, tak
 			if stop += firstMarked(stops); p[stop] != '"' || g.branches {
 				return int(i), last
 			}
-			if v := g.into; v.Claim(depth) {
+			if v := g.place(row); v.Claim(depth) {
 				v.Set(field.Text, b[start+1:stop])
 			}
 			i = stop + 1
@@ -72,7 +73,7 @@ func (p *page) skim(b []byte, from int, last *guess, depth uint16) (end int, tak
 			if p[stop]|0x20 == 'e' {
 				return int(i), last
 			}
-			if v := g.into; v.Claim(depth) {
+			if v := g.place(row); v.Claim(depth) {
 				v.Set(field.Number, b[start:stop])
 			}
 			i = stop
@@ -82,7 +83,7 @@ func (p *page) skim(b []byte, from int, last *guess, depth uint16) (end int, tak
 				return int(i), last
 			}
 			i = start + l.size
-			if v := g.into; v.Claim(depth) {
+			if v := g.place(row); v.Claim(depth) {
 				v.Set(l.kind, b[start:i])
 			}
 		}

@@ -69,25 +69,30 @@ func (b *Outbox) Full() bool { return b.heldBytes >= fullBytes }
 // Empty reports whether there is nothing to drain.
 func (b *Outbox) Empty() bool { return len(b.outputs) == 0 }
 
-func (b *Outbox) put(o Output) *heldOutput {
+func (b *Outbox) put(o Output) { b.hold(o.Stream, &o.Message).Shard = o.Shard }
+
+// hold copies a message straight to its place, since a firing passes here with every result.
+func (b *Outbox) hold(stream Stream, m *output.Message) *heldOutput {
 	if b.heldBytes >= spillBytes && b.spill != nil {
 		b.Drain(b.spill)
 	}
-	b.heldBytes += o.Size()
-	o.Key = b.keep(o.Key)
-	o.Value = b.keep(o.Value)
+	b.heldBytes += m.Size()
+	b.outputs = append(b.outputs, heldOutput{})
+	held := &b.outputs[len(b.outputs)-1]
+	held.Stream = stream
+	held.Key = b.keep(m.Key)
+	held.Value = b.keep(m.Value)
 	first := len(b.headers)
-	for _, h := range o.Headers {
+	for _, h := range m.Headers {
 		b.headers = append(b.headers, event.Header{Key: b.keep(h.Key), Value: b.keep(h.Value)})
 	}
-	o.Headers = slices.Clip(b.headers[first:])
-	b.outputs = append(b.outputs, heldOutput{Output: o})
-	return &b.outputs[len(b.outputs)-1]
+	held.Headers = slices.Clip(b.headers[first:])
+	return held
 }
 
 // putResult takes a result as it was encoded.
-func (b *Outbox) putResult(o Output, r *output.Result) {
-	held := b.put(o)
+func (b *Outbox) putResult(m *output.Message, r *output.Result) {
+	held := b.hold(Results, m)
 	if r.Rank > 0 || r.Retracted {
 		held.ranking = ranking{r.EndMs, r.Window}
 		held.place = r.Place

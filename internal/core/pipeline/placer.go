@@ -158,7 +158,7 @@ func (p *placer) Put(result *output.Result) {
 	if p.options.Show != nil {
 		p.options.Show(result)
 	}
-	p.Outbox.putResult(Output{Stream: Results, Message: message}, result)
+	p.Outbox.putResult(&message, result)
 }
 
 func (p *placer) Full(amidTop bool) bool {

@@ -36,10 +36,10 @@ type Read struct{ Input, MaxRecords int }
 const (
 	// A poll is what one input gives before the next has its turn. It is twice
 	// what the input last gave, so that little is decoded in vain before a pause.
-	shortestPoll, longestPoll = 16, 2048
+	shortestPoll, longestPoll = 16, 8192
 	// roundRecords is how much is read between two steps. A step looks at every
 	// input, so where they are many, a round has roundRecordsAnInput for each.
-	roundRecords, roundRecordsAnInput = 4 * longestPoll, 32
+	roundRecords, roundRecordsAnInput = 2 * longestPoll, 32
 	// parkAfter spares the short pauses of alignment from giving up their bytes.
 	parkAfter = 100 * time.Millisecond
 	// retryBlocked is when a record that could not be judged is tried again, if nothing says so sooner.

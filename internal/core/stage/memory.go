@@ -11,7 +11,7 @@ import (
 // limit, so that a partition which does not hold the watermark cannot carry it
 // from below near to over unseen.
 const (
-	rarestMeasure, closestMeasure = roundRecords, 128
+	rarestMeasure, closestMeasure = longestPoll, 128
 	// growthBytes is a generous guess at what one record adds.
 	growthBytes = 1 << 10
 )

@@ -51,3 +51,8 @@ func (s Share) Lacked() int64 { return s.Events - s.Had }
 
 // Ratio is from 0 to 1, and 0 without events.
 func (s Share) Ratio() float64 { return float64(s.Had) / float64(max(s.Events, 1)) }
+
+// AtLeast compares the ratios, and spares their divisions.
+func (s Share) AtLeast(other Share) bool {
+	return float64(s.Had)*float64(max(other.Events, 1)) >= float64(other.Had)*float64(max(s.Events, 1))
+}

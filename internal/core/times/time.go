@@ -13,6 +13,7 @@ import (
 	_ "time/tzdata" // The image has no zone files.
 
 	"github.com/tidemark-stream/tidemark/internal/core/field"
+	"github.com/tidemark-stream/tidemark/internal/digitword"
 )
 
 // Event times are limited to the years 0001 to 9999, which RFC 3339 can write.
@@ -101,10 +102,10 @@ func (t *Reader) Read(v *field.Value) (ms int64, cause string) {
 				return v.Coef, ""
 			}
 		} else if b := v.Text; len(b) == 13 {
-			high := binary.LittleEndian.Uint64(b)
-			low := binary.LittleEndian.Uint64(b[5:])
-			if allDigits(high) && allDigits(low) && b[0] != '0' {
-				return eightDigits(high<<24)*1e8 + eightDigits(low), ""
+			high := digitword.Of(b)
+			low := digitword.Of(b[5:])
+			if digitword.IsNumber(high) && digitword.IsNumber(low) && b[0] != '0' {
+				return digitword.Number(high<<24)*1e8 + digitword.Number(low), ""
 			}
 		}
 	}
@@ -112,9 +113,6 @@ func (t *Reader) Read(v *field.Value) (ms int64, cause string) {
 }
 
 // ones repeats a byte eight times, to treat eight bytes in one step.
-const ones = 0x0101010101010101
-
-func allDigits(w uint64) bool { return ((w-'0'*ones)|(w+(0x7F-'9')*ones))&(0x80*ones) == 0 }
 
 func (t *Reader) read(v *field.Value) (ms int64, cause string) {
 	unit := cmp.Or(v.Unit&^field.Zoneless, t.format.unit) // A schema outranks TIME_FORMAT.
@@ -214,12 +212,4 @@ func (t *Reader) parse(b []byte, kind field.Unit) (ms int64, cause string) {
 		return 0, causeFormat
 	}
 	return t.readDate(b, false)
-}
-
-// eightDigits converts the ASCII digits in w; zero bytes count as the digit 0.
-func eightDigits(w uint64) int64 {
-	w &= 0x0F * ones
-	w = (w*10 + w>>8) & 0x00FF00FF00FF00FF
-	w = (w*100 + w>>16) & 0x0000FFFF0000FFFF
-	return int64((w*10000 + w>>32) & 0xFFFFFFFF)
 }

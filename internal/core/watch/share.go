@@ -54,7 +54,7 @@ func (p *presence) lacked() {
 
 func (p *presence) learnIfLevel() {
 	today := p.today()
-	if p.usual.Had < telling || today.Ratio() >= p.usual.Ratio() {
+	if p.usual.Had < telling || today.AtLeast(p.usual) {
 		p.usual = p.usual.Plus(today)
 		p.older = status.Share{}
 		p.newer = status.Share{}

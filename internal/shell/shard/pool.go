@@ -12,11 +12,13 @@ import (
 const (
 	// More helpers would wait for the loop, which places every event.
 	maxHelpers = 3
+	// With fewer polls under way a helper would sleep between two, and waking it costs as much as many records.
+	pollsACore = 3
 	// Handing work to another core costs CPU. It pays under a backlog of records that are costly to decode.
 	poolRoundBytes, poolRecordBytes = 256 << 10, 384
 	// A piece ends at batchRecords or at pieceBytes.
-	pieceBytes = 128 << 10
-	maxPieces  = 32
+	pieceBytes = 192 << 10
+	maxPieces  = 8
 	// A piece in which UNNEST finds more events is left to the loop, which holds one at a time.
 	maxPieceEvents = 4 << 10
 )
@@ -30,6 +32,8 @@ type decoderPool struct {
 	// active is chosen for each round, by what the last one took.
 	active         bool
 	records, bytes int
+	// pollBytes is the size of the round's polls.
+	pollBytes int
 }
 
 // ahead is the pool's part of a poll.
@@ -54,7 +58,7 @@ func newDecoderPool(fork func() pipeline.Decoder) *decoderPool {
 	if fork == nil || helpers == 0 {
 		return d
 	}
-	d.own, d.polls = fork(), make([]*poll, helpers+1)
+	d.own, d.polls = fork(), make([]*poll, pollsACore*(helpers+1))
 	d.tasks = make(chan func(pipeline.Decoder), len(d.polls)*(maxPieces+1))
 	for i := range d.polls {
 		polled := &poll{}
@@ -81,9 +85,11 @@ func (d *decoderPool) stop() {
 }
 
 // pollsForRound returns as many polls as may be begun at once.
-func (d *decoderPool) pollsForRound() []*poll {
+func (d *decoderPool) pollsForRound(reads int) []*poll {
 	d.active = d.tasks != nil && d.bytes >= max(poolRoundBytes, d.records*poolRecordBytes)
 	d.records, d.bytes = 0, 0
+	// A poll is best opened and decoded on one core. Only where partitions are few must the cores share one.
+	d.pollBytes = min(pieceBytes*max(len(d.polls)/max(reads, 1), 1), pollBytes)
 	if d.active {
 		return d.polls
 	}
@@ -93,17 +99,24 @@ func (d *decoderPool) pollsForRound() []*poll {
 func (d *decoderPool) begin(polled *poll, p *consumer.Partition, nowMs int64) {
 	polled.count, polled.next = 0, 0
 	if !d.active {
-		polled.open(p)
+		polled.open(p, batchRecords, pieceBytes)
 		return
 	}
 	polled.unwanted.Store(false)
-	d.tasks <- func(pipeline.Decoder) {
-		polled.open(p)
+	mostBytes := d.pollBytes
+	d.tasks <- func(decoder pipeline.Decoder) {
+		polled.open(p, polled.MaxRecords, mostBytes)
 		for from := 0; polled.err == nil && from < len(polled.records) && polled.count < maxPieces; polled.count++ {
 			piece := &polled.pieces[polled.count]
 			piece.from, piece.to = from, pieceEnd(polled.records, from)
 			from = piece.to
-			d.tasks <- func(decoder pipeline.Decoder) { polled.decode(piece, decoder, nowMs) }
+			if polled.count > 0 {
+				d.tasks <- func(decoder pipeline.Decoder) { polled.decode(piece, decoder, nowMs) }
+			}
+		}
+		// The core that has opened the records has them in its cache.
+		if polled.count > 0 {
+			polled.decode(&polled.pieces[0], decoder, nowMs)
 		}
 		polled.opened <- struct{}{}
 	}

@@ -23,13 +23,14 @@ type poll struct {
 	ahead
 }
 
-func (polled *poll) open(p *consumer.Partition) {
-	polled.records, polled.err = p.Lookahead(polled.records, polled.MaxRecords, pollBytes)
+// open looks at the next records, but at no more than the read has left.
+func (polled *poll) open(p *consumer.Partition, mostRecords, mostBytes int) {
+	polled.records, polled.err = p.Lookahead(polled.records, min(mostRecords, polled.MaxRecords), mostBytes)
 }
 
 // read carries out the reads of a plan.
 func (w *Worker) read(reads []stage.Read) (err error) {
-	polls := w.pool.pollsForRound()
+	polls := w.pool.pollsForRound(len(reads))
 	nowMs := time.Now().UnixMilli()
 	begun := 0
 	// A poll that was begun must be finished, even where its turn no longer comes.
@@ -44,19 +45,33 @@ func (w *Worker) read(reads []stage.Read) (err error) {
 			return err
 		}
 		polled := polls[done%len(polls)]
-		w.pool.awaitOpened(polled)
+		w.finish(polled, err == nil, nowMs)
+		if polled.err != nil && err == nil && w.stage.Running() {
+			err = w.inputFailed(polled.Input, polled.err)
+		}
+	}
+}
+
+// finish takes a poll that was begun, if it is still wanted, and moves its partition past what was taken.
+func (w *Worker) finish(polled *poll, wanted bool, nowMs int64) {
+	p := w.partitions[polled.Input]
+	w.pool.awaitOpened(polled)
+	w.starved[polled.Input] = polled.err == nil && len(polled.records) == 0 && p.Waiting()
+	for polled.err == nil {
 		taken := 0
-		if err == nil && polled.err == nil {
+		if wanted {
 			taken = w.take(polled, nowMs)
 		}
 		w.pool.finish(polled, taken)
-		p := w.partitions[polled.Input]
-		if polled.err == nil {
-			p.Skip(taken)
-			w.starved[polled.Input] = len(polled.records) == 0 && p.Waiting()
-		} else if err == nil && w.stage.Running() {
-			err = w.inputFailed(polled.Input, polled.err)
+		p.Skip(taken)
+		// Without the pool a poll is opened piece by piece, so that its records stay in the cache.
+		// It ends where more would have to be decompressed.
+		polled.MaxRecords -= taken
+		tookAll := taken > 0 && taken == len(polled.records)
+		if w.pool.active || !tookAll || polled.MaxRecords == 0 || !p.AtHand() || w.stage.Interrupted() {
+			return
 		}
+		w.unlocked(func() { polled.open(p, batchRecords, pieceBytes) })
 	}
 }
 

@@ -24,6 +24,11 @@ type Reader struct {
 	root  *step
 	steps map[stepKey]*step
 
+	// rootColumn is nil if payloads must be read one by one.
+	rootColumn  *columnStep
+	columnSteps int
+	columns     field.Columns
+
 	payload []byte
 	at      int
 }
@@ -32,6 +37,9 @@ type Reader struct {
 func NewReader(schema *Type, target *fill.Target) *Reader {
 	r := &Reader{Target: target, steps: map[stepKey]*step{}}
 	r.root = r.plan(schema, target.Tree.Root)
+	if !target.Tree.HasLists() {
+		r.rootColumn = r.planColumns(schema, target.Tree.Root, 0)
+	}
 	return r
 }
 
@@ -93,11 +101,10 @@ func (r *Reader) take(n int64) []byte {
 }
 
 func (r *Reader) sized() []byte {
-	// Most lengths take one byte, which is even as they are not negative.
-	if b := r.payload[r.at:]; len(b) > 0 && b[0]&0x81 == 0 && int(b[0]>>1) < len(b) {
-		end := 1 + int(b[0]>>1)
-		r.at += end
-		return b[1:end:end]
+	if end, ok := shortEnd(r.payload, r.at); ok {
+		b := r.payload[r.at+1 : end : end]
+		r.at = end
+		return b
 	}
 	return r.take(r.long())
 }

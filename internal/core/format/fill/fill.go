@@ -77,6 +77,12 @@ func (t *Target) Begin(payload []byte) {
 	t.allowance = int(min(leastAllowance+allowancePerByte*int64(len(payload)), mostAllowance))
 }
 
+// BeginPart starts on one of at most so many parts of a payload. Together they get less than a whole one does.
+func (t *Target) BeginPart(parts int) {
+	t.Begin(nil)
+	t.allowance /= 2 * parts
+}
+
 // Fail notes a fault, unless there is one already.
 func (t *Target) Fail(err error) {
 	if t.Err == nil {

@@ -3,39 +3,34 @@ package protobuf
 import (
 	"cmp"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/tidemark-stream/tidemark/internal/core/field"
 	"github.com/tidemark-stream/tidemark/internal/core/format/fill"
 )
 
 // Serializers write each field once, in the order of the numbers. An order expects
-// just that, and so only has to measure the fields. It leaves any other payload,
-// and any fault, to scan.
+// just that, and so only has to measure the fields, each in many messages at once.
+// It leaves any other message, and any fault, to scan.
 type order struct {
 	fields []expected
-	// texts are the runs of neighbours among the fields that must be UTF-8, and messages the places of those that have fields.
-	texts    []span
-	messages []int
 }
-
-// A span is the fields from one place up to another.
-type span struct{ from, to int }
 
 // An expected field may also be left out.
 type expected struct {
-	// tag is the first two bytes of the field, as far as tagMask says that they are its tag.
-	tag, tagMask uint16
-	tagSize      uint8
-	wire         protowire.Type
-	// start and end say where the last message had it, and are equal if it was left out.
-	// body is where its value begins, after any length.
-	start, body, end int
+	// tag is the first bytes of the field, as far as tagMask says that they are its tag.
+	tag, tagMask uint64
+	tagSize      uint32
+	member       *member
+	inner        *order
 
-	member *member
-	inner  *order
+	// sent are the rows that had the field, and spans say where its value lies in each, after any length.
+	sent  field.Rows
+	spans spans
 }
 
 const (
@@ -51,25 +46,18 @@ func newOrder(m *Message, room *int) *order {
 	}
 	o := new(order)
 	byNumber := func(a, b *member) int { return cmp.Compare(a.number, b.number) }
-	for i, f := range slices.SortedFunc(slices.Values(m.members), byNumber) {
+	for _, f := range slices.SortedFunc(slices.Values(m.members), byNumber) {
 		tag := protowire.AppendTag(nil, protowire.Number(f.number), f.wire)
 		if f.repeated || f.wire == protowire.StartGroupType || f.rival != f.index || len(tag) > maxTagSize {
 			return nil
 		}
-		e := expected{tagSize: uint8(len(tag)), wire: f.wire, member: f}
-		e.tag = binary.LittleEndian.Uint16(append(tag, 0))
-		e.tagMask = uint16(1<<(8*len(tag)) - 1)
-		switch last := len(o.texts) - 1; {
-		case f.message != nil:
+		e := expected{tagSize: uint32(len(tag)), member: f}
+		e.tag = uint64(binary.LittleEndian.Uint16(append(tag, 0)))
+		e.tagMask = 1<<(8*len(tag)) - 1
+		if f.message != nil {
 			if e.inner = newOrder(f.message, room); e.inner == nil {
 				return nil
 			}
-			o.messages = append(o.messages, i)
-		case !f.checked:
-		case last >= 0 && o.texts[last].to == i:
-			o.texts[last].to++
-		default:
-			o.texts = append(o.texts, span{i, i + 1})
 		}
 		o.fields = append(o.fields, e)
 	}
@@ -77,144 +65,189 @@ func newOrder(m *Message, room *int) *order {
 }
 
 func (o *order) fieldOf(f *member) *expected {
-	return &o.fields[slices.IndexFunc(o.fields, func(e expected) bool { return e.member == f })]
+	for i := range o.fields {
+		if o.fields[i].member == f {
+			return &o.fields[i]
+		}
+	}
+	return nil
 }
 
-// fits checks a whole message, and notes where its fields are.
-func (o *order) fits(b []byte) bool {
-	if !o.measure(b) {
-		return false
+// leastOrdered is the shortest payload that can be measured, since that goes by whole words.
+const leastOrdered = 8
+
+// wordAt returns the eight bytes from one of a payload's on, with zeros for those past its end.
+func wordAt(b []byte, at uint32) uint64 {
+	if end := int(at) + 8; end <= len(b) {
+		return binary.LittleEndian.Uint64(b[at:end])
 	}
-	for _, run := range o.texts {
-		// Short tags and lengths are ASCII too, so one look nearly always settles a whole run.
-		fields := o.fields[run.from:run.to]
-		if isASCII(b, fields[0].start, fields[len(fields)-1].end) {
+	return binary.LittleEndian.Uint64(b[len(b)-8:]) >> (8 * (int(at) + 8 - len(b)) & 63)
+}
+
+// measure checks a message in some rows of the payloads, and returns those in which it keeps to the order.
+func (o *order) measure(payloads *fill.Payloads, unread spans, rows field.Rows) field.Rows {
+	var texts spans
+	firstText := 0
+	for i := range o.fields {
+		f := &o.fields[i]
+		if f.member.checked && !o.isText(i-1) {
+			firstText, texts = i, unread
+		}
+		if f.member.wire == protowire.BytesType {
+			f.sent = f.measureSized(payloads, &unread, rows)
+		} else {
+			f.sent = f.measureNumbers(payloads, &unread, rows)
+		}
+		if f.member.checked && !o.isText(i+1) {
+			for row := range texts {
+				texts[row].to = unread[row].from
+			}
+			rows &^= checkTexts(o.fields[firstText:i+1], payloads, &texts, rows)
+		}
+		if f.inner != nil {
+			rows &^= f.sent &^ f.inner.measure(payloads, f.spans, f.sent)
+		}
+	}
+	// A field that is faulty or unusual has not been passed.
+	for left := rows; left != 0; left = left.Rest() {
+		if row := left.First(); unread[row].from != unread[row].to {
+			rows &^= field.Row(row)
+		}
+	}
+	return rows
+}
+
+// measureSized passes the field in the rows that have it next, if its length takes one or two bytes, and returns those.
+func (f *expected) measureSized(payloads *fill.Payloads, unread *spans, rows field.Rows) (sent field.Rows) {
+	for ; rows != 0; rows = rows.Rest() {
+		row := rows.First()
+		rest := &unread[row]
+		word := wordAt(payloads[row], rest.from)
+		if word&f.tagMask != f.tag {
 			continue
 		}
-		for i := range fields {
-			if !utf8.Valid(b[fields[i].body:fields[i].end]) {
-				return false
+		lengths := uint32(word >> (8 * f.tagSize & 63))
+		from := rest.from + f.tagSize + 1
+		to := from + lengths&0x7f
+		if lengths&0x80 != 0 {
+			if lengths&0x8000 != 0 {
+				continue
 			}
+			from++
+			to += 1 + lengths&0x7f00>>1
+		}
+		if to <= rest.to {
+			sent |= field.Row(row)
+			f.spans[row].from, f.spans[row].to = from, to
+			rest.from = to
 		}
 	}
-	for _, i := range o.messages {
-		if f := &o.fields[i]; !f.inner.fits(b[f.body:f.end]) {
-			return false
+	return sent
+}
+
+// measureNumbers does the same for a field that has no length.
+func (f *expected) measureNumbers(payloads *fill.Payloads, unread *spans, rows field.Rows) (sent field.Rows) {
+	wire := f.member.wire
+	for ; rows != 0; rows = rows.Rest() {
+		row := rows.First()
+		rest := &unread[row]
+		word := wordAt(payloads[row], rest.from)
+		if word&f.tagMask != f.tag {
+			continue
 		}
-	}
-	return true
-}
-
-// measure makes no call, so that all it needs stays in registers.
-func (o *order) measure(b []byte) bool {
-	at := 0
-	fields := o.fields
-	for i := range fields {
-		f := &fields[i]
-		f.start = at
-		f.body = at
-		if at >= 0 && at < len(b)-1 && (uint16(b[at])|uint16(b[at+1])<<8)&f.tagMask == f.tag {
-			at += int(f.tagSize)
-			if uint(at) >= uint(len(b)) {
-				return false
-			}
-			f.body = at
-			switch first := int(b[at]); {
-			case f.wire == protowire.BytesType && first < 0x80:
-				f.body = at + 1
-				at += 1 + first
-			case f.wire == protowire.VarintType:
-				at = varintEnd(b, at)
-			case f.wire == protowire.Fixed64Type:
-				at += 8
-			case f.wire == protowire.Fixed32Type:
-				at += 4
-			case at+1 < len(b) && b[at+1] < 0x80:
-				f.body = at + 2
-				at += 2 + first&0x7f + int(b[at+1])<<7
-			default:
-				return false
-			}
-		}
-		f.end = at
-	}
-	return at == len(b)
-}
-
-// gather gives what a message that fits has for the field.
-func (f *expected) gather(b []byte, into *slot) {
-	switch body := b[f.body:f.end:f.end]; {
-	case f.start == f.end:
-		*into = slot{}
-		return
-	case f.wire == protowire.BytesType:
-		into.bytes = body
-	case f.wire == protowire.Fixed64Type:
-		into.bits = binary.LittleEndian.Uint64(body)
-	case f.wire == protowire.Fixed32Type:
-		into.bits = uint64(binary.LittleEndian.Uint32(body))
-	case len(body) == 1:
-		into.bits = uint64(body[0])
-	default:
-		into.bits, _ = fill.Uvarint(b, f.body)
-	}
-	into.member = f.member
-}
-
-// fillOrdered is fillMessage for a payload that fits the reader's order.
-func (r *Reader) fillOrdered(payload []byte) {
-	const depth = 1
-	steps := r.root.steps
-	var from slot
-	for i := range steps {
-		s := &steps[i]
-		s.expected.gather(payload, &from)
-		switch {
-		case from.member == nil:
-			r.fillMember(s, &from, depth)
-		case s.leaf:
-			r.single(s.member, from.value, r.Place(s.node, depth))
-		case s.message != nil && s.message.meaning >= timestamp:
-			r.fillCombined(s, from.bytes, depth)
+		from := rest.from + f.tagSize
+		to := from + 4
+		switch lasts := ^word & fill.HighBits &^ f.tagMask; {
+		case wire == protowire.Fixed64Type:
+			to = from + 8
+		case wire != protowire.VarintType:
+		case lasts != 0:
+			to = rest.from + 1 + uint32(bits.TrailingZeros64(lasts)>>3)
 		default:
-			r.fillMember(s, &from, depth)
+			_, end := fill.Uvarint(payloads[row], int(from))
+			to = uint32(end) // which is past any end if there is none
+		}
+		if to <= rest.to {
+			sent |= field.Row(row)
+			f.spans[row].from, f.spans[row].to = from, to
+			rest.from = to
 		}
 	}
+	return sent
 }
 
-// fillCombined is for a time, a duration or a decimal, whose parts have been measured with the payload.
-func (r *Reader) fillCombined(s *step, b []byte, depth int) {
-	var parts [3]slot
-	fields := s.expected.inner.fields
+// isText reports whether there is a field at a place, and it must be UTF-8.
+func (o *order) isText(i int) bool { return i >= 0 && i < len(o.fields) && o.fields[i].member.checked }
+
+// checkTexts returns the rows in which one of some neighbouring fields is not UTF-8.
+// Short tags and lengths are ASCII too, so one look nearly always settles them all.
+func checkTexts(fields []expected, payloads *fill.Payloads, all *spans, rows field.Rows) (failed field.Rows) {
+	doubted := notASCII(payloads, all, rows)
 	for i := range fields {
-		fields[i].gather(b, &parts[fields[i].member.index])
-	}
-	v := r.Place(s.node, depth)
-	r.combine(s.message.meaning, parts[:], v)
-	r.Below(s.node, v)
-}
-
-// varintEnd returns where the varint at b[at:] ends. That is past the end of b if there
-// is none, and also if it has ten bytes, since only fill.Uvarint checks those for overflow.
-func varintEnd(b []byte, at int) int {
-	for last := min(at+9, len(b)); at < last; at++ {
-		if b[at] < 0x80 {
-			return at + 1
+		for rows := doubted & fields[i].sent; rows != 0; rows = rows.Rest() {
+			if row := rows.First(); !utf8.Valid(fields[i].bytes(payloads, row)) {
+				failed |= field.Row(row)
+			}
 		}
 	}
-	return len(b) + 1
+	return failed
 }
 
-// isASCII reports whether b[from:to] is. It looks at whole words, even for a shorter text.
-func isASCII(b []byte, from, to int) bool {
-	const highBits = 0x8080808080808080
-	if to < 8 {
-		return !slices.ContainsFunc(b[from:to], func(c byte) bool { return c >= utf8.RuneSelf })
-	}
-	// What the last word has from before the text is shifted out.
-	all := binary.LittleEndian.Uint64(b[to-8:to]) >> (8 * uint(max(8-(to-from), 0)))
-	for text := b[from:to]; len(text) > 8; text = text[8:] {
-		all |= binary.LittleEndian.Uint64(text)
-	}
-	return all&highBits == 0
+// bytes returns the value of a field that a row has.
+func (f *expected) bytes(payloads *fill.Payloads, row int) []byte {
+	at := f.spans[row]
+	return payloads[row][at.from:at.to:at.to]
 }
+
+// bits does the same for a number.
+func (f *expected) bits(payloads *fill.Payloads, row int) uint64 {
+	at := f.spans[row]
+	switch word := wordAt(payloads[row], at.from); {
+	case f.member.wire == protowire.Fixed64Type:
+		return word
+	case f.member.wire == protowire.Fixed32Type:
+		return uint64(uint32(word))
+	case at.to-at.from == 1:
+		return word & 0x7f
+	case at.to-at.from <= 8:
+		n, _ := fill.ShortUvarint(word)
+		return n
+	default:
+		n, _ := fill.Uvarint(payloads[row], int(at.from))
+		return n
+	}
+}
+
+// value gives what a row has for the field, which is nothing if it was left out.
+func (f *expected) value(payloads *fill.Payloads, row int) value {
+	switch {
+	case f.sent&field.Row(row) == 0:
+		return value{}
+	case f.member.wire == protowire.BytesType:
+		return value{bytes: f.bytes(payloads, row)}
+	default:
+		return value{bits: f.bits(payloads, row)}
+	}
+}
+
+// notASCII returns those of some rows whose text is not surely ASCII. It looks at whole words, and so doubts a shorter text.
+func notASCII(payloads *fill.Payloads, texts *spans, rows field.Rows) (doubted field.Rows) {
+	for ; rows != 0; rows = rows.Rest() {
+		row := rows.First()
+		b, from, to := payloads[row], int(texts[row].from), int(texts[row].to)
+		all := uint64(fill.HighBits)
+		if last := to - 8; last >= from {
+			all = binary.LittleEndian.Uint64(b[last:to])
+			for at := from; at < last; at += 8 {
+				all |= binary.LittleEndian.Uint64(b[at : at+8])
+			}
+		}
+		if all&fill.HighBits != 0 {
+			doubted |= field.Row(row)
+		}
+	}
+	return doubted
+}
+
+// spans has a part of each payload.
+type spans [field.MaxRows]struct{ from, to uint32 }

@@ -40,74 +40,77 @@ func someFlatPayload(random *rand.Rand) (b []byte) {
 	))
 }
 
-// bothWays returns what reads a payload by its order and by scanning, and fails where the two differ.
-func bothWays(t testing.TB, paths ...string) func(t testing.TB, payload []byte) (inOrder bool) {
+// bothWays returns what reads payloads by their order and by scanning, and fails where the two differ.
+func bothWays(t testing.TB, paths ...string) func(t testing.TB, payloads ...[]byte) (inOrder field.Rows) {
 	file, err := Compile(flatSchema, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	var readers [2]*Reader
-	for i := range readers {
-		tree := field.NewTree(new(field.Arena))
-		for _, path := range paths {
-			tree.Want(path)
-		}
-		readers[i] = NewReader(file.First(), &fill.Target{Tree: tree})
+	tree := field.NewTree(new(field.Arena))
+	for _, path := range paths {
+		tree.Want(path)
 	}
-	readers[1].order = nil
-	return func(t testing.TB, payload []byte) bool {
-		var got [2]string
-		for i, r := range readers {
-			r.Tree.Clear()
-			r.Tree.Arena.Bytes = nil
-			if err := r.Fill(payload); err != nil {
-				got[i] = err.Error()
-				continue
-			}
-			for _, v := range r.Tree.Values {
-				got[i] += fmt.Sprint(" ", v.Kind, v.Unit)
-				if v.Present() {
-					got[i] += string(v.Append(nil))
-				}
+	r := NewReader(file.First(), &fill.Target{Tree: tree})
+	values := func() (shown string) {
+		for _, v := range tree.Values {
+			shown += fmt.Sprint(" ", v.Kind, v.Unit)
+			if v.Present() {
+				shown += string(v.Append(nil))
 			}
 		}
-		if got[0] != got[1] {
-			t.Fatalf("%.200x gives\n%.400s, but scanned\n%.400s", payload, got[0], got[1])
+		return shown
+	}
+	return func(t testing.TB, payloads ...[]byte) field.Rows {
+		tree.Arena.Bytes = nil
+		var together fill.Payloads
+		all := field.Row(copy(together[:], payloads)) - 1
+		columns, inOrder := r.FillColumns(&together, all)
+		for rows := inOrder; rows != 0; rows = rows.Rest() {
+			row := rows.First()
+			tree.Clear()
+			columns.Load(row)
+			got := values()
+			tree.Clear()
+			if err := r.Fill(payloads[row]); err != nil || got != values() {
+				t.Fatalf("%.200x gives\n%.400s, but scanned\n%.400s (%v)", payloads[row], got, values(), err)
+			}
 		}
-		return readers[0].order.fits(payload)
+		return inOrder
 	}
 }
 
-var everyPath = strings.Fields("note n a b raw d f price at shop shop.name tip")
+var everyPath = strings.Fields("note n a b raw d f price at shop.name shop.floor tip")
 
 func TestAnOrderReadsWhatAScanReads(t *testing.T) {
 	for _, paths := range [][]string{nil, {"b", "price", "shop.floor"}, everyPath} {
 		read := bothWays(t, paths...)
 		random := rand.New(rand.NewPCG(1, 3))
-		const payloads = 400
+		const rounds = 400
 		inOrder := 0
-		for range payloads {
+		for range rounds {
 			payload := someFlatPayload(random)
-			if read(t, payload) {
-				inOrder++
-			}
-			read(t, append(someFlatPayload(random), payload...))
+			payloads := [][]byte{payload, append(someFlatPayload(random), payload...)}
 			for i := 0; i < 10 && len(payload) > 0; i++ {
 				at := random.IntN(min(len(payload), 400))
-				read(t, payload[:at])
 				damaged := slices.Clone(payload)
 				damaged[at] = byte(random.Uint32())
-				read(t, damaged)
+				payloads = append(payloads, payload[:at], damaged, someFlatPayload(random))
+			}
+			if read(t, payloads...)&field.Row(0) != 0 {
+				inOrder++
 			}
 		}
-		if inOrder < payloads/2 {
-			t.Errorf("only %d of %d payloads were read by their order", inOrder, payloads)
+		if inOrder < rounds/2 {
+			t.Errorf("only %d of %d payloads were read by their order", inOrder, rounds)
 		}
 	}
 }
 
 func FuzzOrder(f *testing.F) {
-	f.Add([]byte("\x08\x01\x12\x02eu\x1a\x00\x3a\x06\x0a\x02\x04\xd2\x18\x02\xa2\x01\x01x"))
+	usual := []byte("\x08\x01\x12\x02eu\x1a\x00\x3a\x06\x0a\x02\x04\xd2\x18\x02\xa2\x01\x01x")
+	f.Add(usual)
+	// The tag of the next field must not complete a character that was cut.
+	f.Add([]byte("\x08\x01\x1a\x08seven b\xc3\xa2\x01\x01x"))
 	read := bothWays(f, everyPath...)
-	f.Fuzz(func(t *testing.T, payload []byte) { read(t, payload) })
+	f.Fuzz(func(t *testing.T, payload []byte) { read(t, usual, payload, usual) })
 }

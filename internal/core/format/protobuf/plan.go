@@ -26,8 +26,6 @@ type step struct {
 	slot int
 	// plan is for a value that is a message.
 	plan *plan
-	// expected is the member's place in the order of the payload, if it has one.
-	expected *expected
 	// keys are the wanted entries of a map, sorted, and entries has a step for each.
 	keys    []string
 	entries []step
@@ -107,7 +105,7 @@ func (r *Reader) fillMessage(p *plan, b []byte, depth int) {
 	case r.Err != nil:
 	case p.meaning >= timestamp:
 		v := r.Place(n, depth)
-		r.combine(p.meaning, slots, v)
+		r.combine(p.meaning, slots[0].value, slots[len(slots)-1].value, v)
 		r.Below(n, v)
 	case p.meaning == wrapper:
 		if f := p.held(&slots[0]); f != nil {

@@ -22,7 +22,9 @@ type Reader struct {
 	root  *plan
 	plans map[planKey]*plan
 	// order is nil if payloads must always be scanned.
-	order *order
+	order       *order
+	columnSteps []columnStep
+	columns     field.Columns
 
 	// slots and entries are stacks, with a part for each message and map that is open.
 	slots   []slot
@@ -34,14 +36,12 @@ type Reader struct {
 func NewReader(m *Message, target *fill.Target) *Reader {
 	r := &Reader{Target: target, plans: map[planKey]*plan{}}
 	r.root = r.plan(m, target.Tree.Root)
-	onlyMembers := m.meaning == object && r.root.node.Into == nil && r.root.node.Each == nil
-	if onlyMembers {
-		r.order = newOrder(m, new(maxOrdered))
+	if m.meaning != object || target.Tree.HasLists() {
+		return r
 	}
-	if r.order != nil {
-		for i := range r.root.steps {
-			s := &r.root.steps[i]
-			s.expected = r.order.fieldOf(s.member)
+	if o := newOrder(m, new(maxOrdered)); o != nil {
+		if steps, ok := r.planColumns(r.root, o); ok {
+			r.order, r.columnSteps = o, steps
 		}
 	}
 	return r
@@ -50,11 +50,7 @@ func NewReader(m *Message, target *fill.Target) *Reader {
 // Fill puts the payload's wanted fields into the tree, and checks all of it.
 func (r *Reader) Fill(payload []byte) error {
 	r.Begin(payload)
-	if r.order != nil && r.order.fits(payload) {
-		r.fillOrdered(payload)
-	} else {
-		r.fillMessage(r.root, payload, 0)
-	}
+	r.fillMessage(r.root, payload, 0)
 	return r.Err
 }
 
@@ -119,12 +115,12 @@ func (r *Reader) single(f *member, from value, v *field.Value) {
 	}
 }
 
-// combine makes one value of a well-known message's members.
-func (r *Reader) combine(m meaning, slots []slot, v *field.Value) {
+// combine makes one value of a well-known message's first and last members. A decimal has its precision between them.
+func (r *Reader) combine(m meaning, first, last value, v *field.Value) {
 	a := r.Tree.Arena
-	switch seconds, nanos := int64(slots[0].bits), int64(int32(slots[1].bits)); {
+	switch seconds, nanos := int64(first.bits), int64(int32(last.bits)); {
 	case m == decimal:
-		v.SetUnscaled(slots[0].bytes, int(int32(slots[2].bits)), a)
+		v.SetUnscaled(first.bytes, int(int32(last.bits)), a)
 	case m == timestamp:
 		r.SetTime(v, time.Unix(seconds, nanos), time.RFC3339Nano)
 	case seconds == int64(int32(seconds)):
@@ -171,7 +167,7 @@ func (r *Reader) writeMessage(m *Message, b []byte, depth int) {
 	slots := r.push(m, &m.all, b, false, depth)
 	switch {
 	case m.meaning >= timestamp:
-		r.combine(m.meaning, slots, r.Spare())
+		r.combine(m.meaning, slots[0].value, slots[len(slots)-1].value, r.Spare())
 		r.Write(r.Spare(), false)
 	case m.meaning == object:
 		r.Open('{')

@@ -292,6 +292,9 @@ func (l *Lane[T]) Done(outcome Outcome) Rest {
 	switch {
 	case f.bytes == 0 && f.busy:
 		return Rest{4 * gatherTime, true}
+	case f.more && f.bytes < f.maxBytes/2 && b.queued.active() >= b.queued.limit/4:
+		// The readers have plenty to do, and a fetch for more partitions costs no more than one for few.
+		return Rest{Time: 2 * gatherTime}
 	case f.more, f.bytes >= smallBytes, f.bytes > 0 && l.tally.leftOut > 0:
 		return Rest{}
 	default:

@@ -36,6 +36,7 @@ type Read struct{ Input, MaxRecords int }
 const (
 	// A poll is what one input gives before the next has its turn. It is twice
 	// what the input last gave, so that little is decoded in vain before a pause.
+	// It shrinks slowly, so that one short turn does not have the next end amid a batch.
 	shortestPoll, longestPoll = 16, 8192
 	// roundRecords is how much is read between two steps. A step looks at every
 	// input, so where they are many, a round has roundRecordsAnInput for each.
@@ -55,6 +56,7 @@ type input struct {
 	finished bool
 
 	taken    int // in its last turn
+	poll     int // the most that it could have been
 	paused   bool
 	pausedAt time.Duration
 	parked   bool
@@ -190,9 +192,9 @@ func (r *run) planReads() {
 			p.Resume = append(p.Resume, i)
 		}
 		if in.at.Waiting && records < max(roundRecords, roundRecordsAnInput*len(r.inputs)) {
-			most := min(max(2*in.taken, shortestPoll), longestPoll)
-			p.Reads = append(p.Reads, Read{i, most})
-			records += most
+			in.poll = min(max(2*in.taken, in.poll/4*3, shortestPoll), longestPoll)
+			p.Reads = append(p.Reads, Read{i, in.poll})
+			records += in.poll
 		}
 	}
 	for i, in := range r.inputs {

@@ -46,9 +46,15 @@ func (p *presence) had(events int64) {
 	p.newer = p.newer.Plus(status.Share{Had: events, Events: events})
 }
 
-// lacked counts one event that did not.
-func (p *presence) lacked() {
+// lacked counts events that did not. Each lowers the share, so only the first can find it level with one that is known.
+func (p *presence) lacked(events int64) {
 	p.learnIfLevel()
+	if events > 1 {
+		p.newer.Events += events - 1
+		if p.usual.Had < telling {
+			p.learnIfLevel()
+		}
+	}
 	p.newer.Events++
 }
 

@@ -146,35 +146,6 @@ func (w *Watch) StampedMs(input int) int64 { return w.inputs[input].stampedMs }
 // Passed counts an input's events that were valid and passed the filter.
 func (w *Watch) Passed(input int) int64 { return w.inputs[input].events[passed] }
 
-// SeeAll takes some events of an input, and the records that they refer to. Those that have all their fields are only counted.
-func (w *Watch) SeeAll(input int, records []event.Record, events []event.Event) {
-	in := w.inputs[input]
-	t := in.topic
-	asked := w.asked[passed]
-	for len(events) > 0 {
-		plain := 0
-		if (in.lacks|t.unlisted)&asked == 0 {
-			most := min(len(events), int(listEvery-1-t.events[passed]%listEvery))
-			for plain < most && isPlain(&events[plain], asked) {
-				plain++
-			}
-		}
-		if plain == 0 {
-			w.See(input, &records[events[0].Record], &events[0])
-			events = events[1:]
-			continue
-		}
-		in.events[passed] += int64(plain)
-		t.events[passed] += int64(plain)
-		in.stampedMs = records[events[plain-1].Record].TimestampMs
-		events = events[plain:]
-	}
-}
-
-func isPlain(e *event.Event, asked uint64) bool {
-	return e.Kind == event.Data && e.Missing&asked == 0 && e.Hints&^event.Parsed == 0
-}
-
 // See takes one event and its record.
 func (w *Watch) See(input int, r *event.Record, e *event.Event) {
 	var c class
@@ -230,7 +201,7 @@ func (w *Watch) seeFields(in *input, r *event.Record, missing, asked uint64) {
 		bit := uint64(1) << i
 		f := &t.fields[i]
 		if missing&bit != 0 {
-			w.seeMissing(in, i)
+			w.seeMissing(in, i, 1)
 			if due(f.missing) || f.relist {
 				f.without = listed.of(w, r).names
 				f.timeField = listed.timeField
@@ -252,16 +223,16 @@ func (w *Watch) seeFields(in *input, r *event.Record, missing, asked uint64) {
 
 // seeMissing leaves a partition out of the shares until the field has occurred in it,
 // since partitions may hold different kinds of event, and are read in turns.
-func (w *Watch) seeMissing(in *input, i int) {
+func (w *Watch) seeMissing(in *input, i int, events int64) {
 	if in.missing == nil {
 		in.missing = make([]int64, len(w.wanted))
 	}
-	in.missing[i]++
+	in.missing[i] += events
 	f := &in.topic.fields[i]
-	f.missing++
+	f.missing += events
 	f.last = in.partition
 	if w.hadOn(in, i) > 0 || f.occurredIn.has(in.partition) {
-		w.presence(in.topic, i).lacked()
+		w.presence(in.topic, i).lacked(events)
 	}
 }
 

@@ -48,14 +48,14 @@ func (p *Partition) Waiting() bool {
 	return p.reading() || p.fetched.Load()
 }
 
-// AtHand reports whether the next record has been decompressed already, or needs none of that and follows in the same fetch.
+// AtHand reports whether more records lie in the memory that has just been read, and so are likely in the processor's cache.
 func (p *Partition) AtHand() bool { return !p.paused && len(p.blocks) > 0 }
 
 func (p *Partition) reading() bool { return len(p.blocks) > 0 || p.packed.left() }
 
 // Lookahead overwrites into with the next records, and leaves the position at
 // the first of them. It stops at maxRecords, with the record that reaches maxBytes,
-// or sooner rather than decompress more than maxBytes has room for. They are valid, for any goroutine, until the partition is next
+// or sooner, rather than decompress much more than it may give. They are valid, for any goroutine, until the partition is next
 // read, skipped, paused or moved. An error stays until Seek.
 //
 // It gives nothing while partitions that are not paused have all the memory;

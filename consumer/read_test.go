@@ -353,3 +353,27 @@ func BenchmarkLookahead(b *testing.B) {
 		})
 	}
 }
+
+func TestAShortLookaheadOpensNoBlockThatItWouldLeaveHalfRead(t *testing.T) {
+	t.Parallel()
+	const count, size = 200, 1000
+	p := newPartition(NewMemory(DefaultMemory))
+	var batches []byte
+	for i := range 3 {
+		batches = append(batches, compressBatch(t, batchOf(int64(i*count), slices.Repeat([]int{size}, count)...), codecs[1])...)
+	}
+	if err := feed(p, batches); err != nil {
+		t.Fatal(err)
+	}
+	for i, want := range []int{150, 50, 150, 50, 150, 50} {
+		next := p.Position().Offset
+		records, err := p.Lookahead(nil, 150, count*size)
+		if err != nil || len(records) != want || records[0].Offset != next {
+			t.Fatalf("look %d gives %d records (%v), and not %d from offset %d", i, len(records), err, want, next)
+		}
+		p.Skip(want)
+		if atHand := want == 150; p.AtHand() != atHand || p.Position().Offset != next+int64(want) {
+			t.Fatalf("after look %d, AtHand is %t at %v", i, p.AtHand(), p.Position())
+		}
+	}
+}

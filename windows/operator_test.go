@@ -68,9 +68,15 @@ func TestClosesAtIsWhenAnEventBecomesLate(t *testing.T) {
 }
 
 func TestAddAllIsAddForEachEvent(t *testing.T) {
-	sketches := []aggregate.Spec{{Kind: aggregate.Distinct}, {Kind: aggregate.Quantile}}
+	t.Run("short keys and totals", func(t *testing.T) { addBothWays(t, 4, aggregate.Spec{Kind: aggregate.Sum}) })
+	t.Run("long keys and sketches", func(t *testing.T) {
+		addBothWays(t, 20, aggregate.Spec{Kind: aggregate.Distinct}, aggregate.Spec{Kind: aggregate.Quantile})
+	})
+}
+
+func addBothWays(t *testing.T, keyBytes int, specs ...aggregate.Spec) {
 	for _, kind := range kinds {
-		config := Config{Kind: kind, Size: Length{N: 20}, Slide: Length{N: 10}, GapMs: 5, LatenessMs: 10, Aggregates: sketches}
+		config := Config{Kind: kind, Size: Length{N: 20}, Slide: Length{N: 10}, GapMs: 5, LatenessMs: 10, Aggregates: specs}
 		singly, together := newRig(t, config), newRig(t, config)
 		random := rand.New(rand.NewPCG(1, 0))
 		for nowMs := range int64(100) {
@@ -78,7 +84,7 @@ func TestAddAllIsAddForEachEvent(t *testing.T) {
 			var want []Placement
 			for i := range events {
 				events[i] = Event{
-					Key:    fmt.Appendf(nil, "%0*d", i%2*20, random.IntN(200)),
+					Key:    fmt.Appendf(nil, "%0*d", i%2*keyBytes, random.IntN(200)),
 					Stamp:  aggregate.Stamp{TimeMs: nowMs - random.Int64N(50)},
 					Values: slices.Repeat([]aggregate.Value{aggregate.Decimal(random.Int64N(9), 0)}, len(singly.values)),
 				}

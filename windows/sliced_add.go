@@ -51,14 +51,15 @@ func (o *sliced) addSighted(events []Event, placements []Placement, emit Emit) {
 	for i := range events {
 		o.sight(&events[i], &sightings[i])
 	}
-	lead := leadEvents
-	if o.hasIndirectCells() {
+	lead := min(leadEvents, len(events))
+	isIndirect := o.hasIndirectCells()
+	if isIndirect {
 		lead = len(events)
 	}
-	for i := range min(lead, len(events)) {
+	for i := range lead {
 		sightings[i].guessCell()
 	}
-	if lead == len(events) {
+	if isIndirect {
 		o.prefetchIndirect(sightings)
 	}
 	for i := range events {

@@ -34,3 +34,22 @@ func TestSetNumbersKeysAsAMapDoes(t *testing.T) {
 		t.Error("a number has no key")
 	}
 }
+
+func TestAGuessAmongEqualHashesIsNeverTakenForAnotherKey(t *testing.T) {
+	const hash = 7
+	var set Set
+	keys := [][]byte{[]byte("a"), []byte("b"), []byte("a key that is too long for a Ref"), []byte("d")}
+	for count, added := range keys {
+		ref, _ := Hash(added)
+		set.Add(added, ref, hash)
+		id, guessed := set.Guess(hash)
+		if count == 0 && !guessed {
+			t.Error("the only key is not guessed")
+		}
+		for i, key := range keys {
+			if ref, _ := Hash(key); guessed && set.Is(id, key, ref) != (int(id) == i) {
+				t.Errorf("among %d keys, Is mistakes %d for %q", count+1, id, key)
+			}
+		}
+	}
+}

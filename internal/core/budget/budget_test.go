@@ -218,3 +218,51 @@ func TestMemoryIsBoundedAndAnyPartitionCanBeRead(t *testing.T) {
 		}
 	}
 }
+
+func TestLittleOfALargeBatchIsFetchedInVain(t *testing.T) {
+	for _, batchBytes := range []int{20 << 10, 155 << 10, 300 << 10} {
+		b := newBroker(New[*log](DefaultBytes))
+		var logs []*log
+		for range 12 {
+			logs = append(logs, b.add(1000, batchBytes, 1))
+		}
+		var fetch Fetch[*log]
+		for range 20 {
+			fetch, _, _ = b.serve()
+			for _, l := range logs {
+				for l.readBatch() {
+				}
+			}
+		}
+		for _, ask := range fetch.Asks {
+			if ask.LimitBytes < batchBytes || ask.LimitBytes%batchBytes > batchBytes/4 {
+				t.Errorf("batches of %d bytes are fetched with a limit of %d", batchBytes, ask.LimitBytes)
+			}
+		}
+	}
+}
+
+func TestFetchesAreGatheredWhileReadersHavePlenty(t *testing.T) {
+	b := newBroker(New[*log](DefaultBytes))
+	var logs []*log
+	for range 12 {
+		logs = append(logs, b.add(1000, 16<<10, 1))
+	}
+	for more := true; more; {
+		_, _, more = b.serve()
+	}
+	readAll := func(logs ...*log) Rest {
+		for _, l := range logs {
+			for l.readBatch() {
+			}
+		}
+		_, rest, _ := b.serve()
+		return rest
+	}
+	if rest := readAll(logs[0]); rest.Time == 0 {
+		t.Errorf("with %d bytes to read, a small fetch is followed by the next at once", b.budget.Held())
+	}
+	if rest := readAll(logs...); rest.Time > 0 {
+		t.Errorf("with %d bytes to read, fetching rests for %v", b.budget.Held(), rest.Time)
+	}
+}

@@ -56,7 +56,9 @@ func (d *Decoder) addEvents(columns *field.Columns, rows field.Rows, count int) 
 	// A fork's events are placed on another core, which finds their texts sooner side by side than in the records.
 	d.borrowed = d.payload.Ahead
 
-	rows = d.telltales.without(columns, rows)
+	rows = without(isChange, columns.Of(d.telltales.op), rows)
+	rows = without(isChange, columns.Of(d.telltales.flatOp), rows)
+	rows = without(isRevision, columns.Of(d.telltales.firing), rows)
 	for i := range d.values {
 		rows = d.readValueColumn(i, columns, rows, values)
 	}
@@ -67,14 +69,11 @@ func (d *Decoder) addEvents(columns *field.Columns, rows field.Rows, count int) 
 	return rows
 }
 
-// without returns the rows that give no hint.
-func (t *telltales) without(columns *field.Columns, rows field.Rows) field.Rows {
-	for _, telltale := range [...]*field.Value{t.op, t.flatOp, t.firing} {
-		column := columns.Of(telltale)
-		for left := rows; left != 0 && column != nil; left = left.Rest() {
-			if row := left.First(); column[row].Kind != field.Missing {
-				rows &^= field.Row(row)
-			}
+// without returns the rows in which a telltale gives no hint. Its column may be nil.
+func without(hint func(*field.Value) bool, column *field.Column, rows field.Rows) field.Rows {
+	for left := rows; left != 0 && column != nil; left = left.Rest() {
+		if row := left.First(); hint(&column[row]) {
+			rows &^= field.Row(row)
 		}
 	}
 	return rows

@@ -139,10 +139,10 @@ func (t *telltales) tell() bool {
 }
 
 func (t *telltales) hints() (h Hint) {
-	if t.op.Is("u") || t.op.Is("d") || t.flatOp.Is("u") || t.flatOp.Is("d") {
+	if isChange(t.op) || isChange(t.flatOp) {
 		h |= Changelog
 	}
-	if t.firing.Is("late") || t.firing.Is("early") {
+	if isRevision(t.firing) {
 		h |= Revision
 	}
 	if slices.ContainsFunc(t.seconds, (*field.Value).Present) {
@@ -150,3 +150,6 @@ func (t *telltales) hints() (h Hint) {
 	}
 	return h
 }
+
+func isChange(op *field.Value) bool       { return op.Is("u") || op.Is("d") }
+func isRevision(firing *field.Value) bool { return firing.Is("late") || firing.Is("early") }

@@ -21,6 +21,9 @@ func (r Rows) Rest() Rows { return r & (r - 1) }
 // RunFrom returns how many places in a row the set has, from one on.
 func (r Rows) RunFrom(row int) int { return bits.TrailingZeros64(^(uint64(r) >> row)) }
 
+// FirstRows returns the set of the first so many places.
+func FirstRows(count int) Rows { return 1<<count - 1 }
+
 // Row returns the set of one place.
 func Row(row int) Rows { return 1 << (row & (MaxRows - 1)) }
 
@@ -37,6 +40,8 @@ type Columns struct {
 	columns []column
 	// byNode has the same columns, or nil, by Node.Index.
 	byNode []*Column
+	// used are the rows that Clear was last given.
+	used Rows
 }
 
 type column struct {
@@ -74,11 +79,13 @@ func (c *Columns) Of(into *Value) *Column {
 	return nil
 }
 
-// Clear makes the values missing, up to the last of some rows.
+// Clear makes every value missing, for payloads in some rows.
 func (c *Columns) Clear(rows Rows) {
+	// The earlier rows would keep their records in memory.
 	for _, column := range c.columns {
-		clear(column.values[:bits.Len64(uint64(rows))])
+		clear(column.values[:bits.Len64(uint64(rows|c.used))])
 	}
+	c.used = rows
 }
 
 // Load puts the values of one row into the tree. It leaves those alone that the schema lacks.

@@ -45,6 +45,7 @@ func (r *Reader) FillColumns(records []record.Record) (*field.Columns, field.Row
 
 // unframe gives the payloads of the records that have the usual frame.
 func (u *usual) unframe(records []record.Record, into *fill.Payloads) (rows field.Rows) {
+	clear(into[:])
 	// Nearly every frame fits a word.
 	var padded [8]byte
 	size := copy(padded[:], u.prefix)
@@ -63,7 +64,7 @@ func (u *usual) unframe(records []record.Record, into *fill.Payloads) (rows fiel
 // scanColumns goes document by document, since nothing says where a member of JSON will be.
 func (r *Reader) scanColumns(records []record.Record) (rows field.Rows) {
 	tree, columns := r.target.Tree, r.scanner.Columns()
-	columns.Clear(field.Row(len(records) - 1))
+	columns.Clear(field.FirstRows(len(records)))
 	for row := range records {
 		rec := &records[row]
 		if rec.Value == nil || !isSmall(rec) {

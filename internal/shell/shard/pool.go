@@ -18,7 +18,7 @@ const (
 	poolRoundBytes, poolRecordBytes = 256 << 10, 384
 	// A piece ends at batchRecords or at pieceBytes.
 	pieceBytes = 192 << 10
-	maxPieces  = 8
+	maxPieces  = 12
 	// A piece in which UNNEST finds more events is left to the loop, which holds one at a time.
 	maxPieceEvents = 4 << 10
 )

@@ -63,7 +63,7 @@ func bothWays(t testing.TB, paths ...string) func(t testing.TB, payloads ...[]by
 	return func(t testing.TB, payloads ...[]byte) field.Rows {
 		tree.Arena.Bytes = nil
 		var together fill.Payloads
-		all := field.Row(copy(together[:], payloads)) - 1
+		all := field.FirstRows(copy(together[:], payloads))
 		columns, inOrder := r.FillColumns(&together, all)
 		for rows := inOrder; rows != 0; rows = rows.Rest() {
 			row := rows.First()

@@ -85,12 +85,8 @@ func (c *cells) add(k *hashed) (id uint32) {
 	return c.keys.Add(k.key, k.ref, k.hash)
 }
 
-// prefetch brings the cells of some keys into the processor's cache, and returns their ids.
-func (c *cells) prefetch(hashes []uint32) (ids []uint32) {
-	ids = c.keys.Prefetch(hashes)
-	c.rows.Prefetch(ids)
-	return ids
-}
+// prefetch brings the cells of some keys into the processor's cache.
+func (c *cells) prefetch(hashes []uint32) { c.rows.Prefetch(c.keys.Prefetch(hashes)) }
 
 // cellBytes is the heap of a node's cells.
 func (n *node) cellBytes() int64 {

@@ -54,7 +54,7 @@ func (b *Budget[T]) Bound(batchBytes, openBytes int) int {
 }
 
 // shareBytes is how much a partition fetches at once. It is a power of two, so
-// that it seldom changes and a fetch session need not be told.
+// that it seldom changes, and a fetch session need not be told about quiet partitions.
 func (b *Budget[T]) shareBytes() int {
 	return min(max(powerAbove(b.queued.limit/4/max(b.behind, 1))/2, minShareBytes), maxShareBytes)
 }

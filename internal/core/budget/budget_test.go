@@ -220,7 +220,7 @@ func TestMemoryIsBoundedAndAnyPartitionCanBeRead(t *testing.T) {
 }
 
 func TestLittleOfALargeBatchIsFetchedInVain(t *testing.T) {
-	for _, batchBytes := range []int{20 << 10, 155 << 10, 300 << 10} {
+	for _, batchBytes := range []int{20 << 10, 155 << 10, 240 << 10} {
 		b := newBroker(New[*log](DefaultBytes))
 		var logs []*log
 		for range 12 {
@@ -251,18 +251,17 @@ func TestFetchesAreGatheredWhileReadersHavePlenty(t *testing.T) {
 	for more := true; more; {
 		_, _, more = b.serve()
 	}
-	readAll := func(logs ...*log) Rest {
-		for _, l := range logs {
-			for l.readBatch() {
-			}
+	restAfter := func(l *log, leftBytes int) time.Duration {
+		for l.account.Queued() > leftBytes {
+			l.readBatch()
 		}
 		_, rest, _ := b.serve()
-		return rest
+		return rest.Time
 	}
-	if rest := readAll(logs[0]); rest.Time == 0 {
+	if restAfter(logs[0], 64<<10) == 0 {
 		t.Errorf("with %d bytes to read, a small fetch is followed by the next at once", b.budget.Held())
 	}
-	if rest := readAll(logs...); rest.Time > 0 {
-		t.Errorf("with %d bytes to read, fetching rests for %v", b.budget.Held(), rest.Time)
+	if rest := restAfter(logs[1], 0); rest > 0 {
+		t.Errorf("a partition has run dry, and fetching rests for %v", rest)
 	}
 }

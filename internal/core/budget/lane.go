@@ -72,6 +72,8 @@ type flight struct {
 	busy          bool
 	bytes, served int
 	more          bool
+	// ranDry is set if a partition that is being read had nothing left when its answer came.
+	ranDry bool
 }
 
 // Fetch is a request to send.
@@ -240,6 +242,7 @@ func (l *Lane[T]) Accept(p *Partition[T], a Answer) (keep bool) {
 		p.Moved(a.Behind)
 		return true
 	case !p.paused:
+		l.flight.ranDry = l.flight.ranDry || p.queued.bytes == 0
 		keep = queued.grow(&p.queued, a.Bytes, true)
 	case queued.total+a.Bytes <= queued.limit/2:
 		keep = queued.grow(&p.queued, a.Bytes, false)
@@ -289,10 +292,11 @@ func (l *Lane[T]) Done(outcome Outcome) Rest {
 	if outcome == Answered {
 		l.learn(f)
 	}
+	havePlenty := !f.ranDry && b.queued.active() >= b.queued.limit/4
 	switch {
 	case f.bytes == 0 && f.busy:
 		return Rest{4 * gatherTime, true}
-	case f.more && f.bytes < f.maxBytes/2 && b.queued.active() >= b.queued.limit/4:
+	case f.more && f.bytes < f.maxBytes/2 && havePlenty:
 		// The readers have plenty to do, and a fetch for more partitions costs no more than one for few.
 		return Rest{Time: 2 * gatherTime}
 	case f.more, f.bytes >= smallBytes, f.bytes > 0 && l.tally.leftOut > 0:

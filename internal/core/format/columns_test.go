@@ -156,3 +156,18 @@ func FuzzAvroColumns(f *testing.F) {
 		}
 	})
 }
+
+func TestColumnsOfProtobufInItsCorners(t *testing.T) {
+	for _, c := range []struct{ schema, path, payload string }{
+		// The last bytes look like the tag of the field that is left out, and like a number that has no end.
+		{`syntax = "proto3"; message M { int64 ts = 1; string user = 2; string city = 3; int64 count = 4; }`, "count", "\x08\x01\x12\x01u\x1a\x0bNew üö日"},
+		{`syntax = "proto3"; message M { int64 ts = 1; double amount = 2; bool refunded = 3; }`, "amount", "\x08\x01\x11\x18\x85\xeb\x91\xb8\x9e\x85\xc0"},
+		{`syntax = "proto2"; import "google/protobuf/wrappers.proto";
+			message M { optional google.protobuf.Int64Value a_b = 1; optional int64 a__b = 2; optional string s = 3; }`, "aB", "\x0a\x02\x08\x07\x10\x09\x1a\x03abc"},
+	} {
+		value := framed(1, "\x00"+c.payload)
+		s := must(New(registryOf(Protobuf, c.schema)))
+		must(0, newProbe(s).Fill(&record.Record{Value: []byte(value)}))
+		columnsAgree(t, s, []string{c.path}, []string{value, value})
+	}
+}

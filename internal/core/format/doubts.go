@@ -22,7 +22,7 @@ const (
 	Encrypted
 )
 
-// Doubt returns that about the payload of the last Fill.
+// Doubt returns that about the payload of the last Fill or Load.
 func (r *Reader) Doubt() Doubt { return r.doubt }
 
 // doubtAbout judges a payload that is about to be read with a schema, and warns once a topic.

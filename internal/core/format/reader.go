@@ -85,7 +85,7 @@ func (s *Shared) NewReader(tree *field.Tree) *Reader {
 	return r
 }
 
-// Borrowed reports whether the values of the last Fill may lie in a buffer that the next one reuses.
+// Borrowed reports whether the values of the last Fill or Load may lie in a buffer that the next one reuses.
 func (r *Reader) Borrowed() bool { return r.borrowed }
 
 // Fill clears the tree, and fills it from a record that has a value.

@@ -56,7 +56,7 @@ type input struct {
 	finished bool
 
 	taken    int // in its last turn
-	poll     int // the most that it could have been
+	poll     int // the MaxRecords of its last read
 	paused   bool
 	pausedAt time.Duration
 	parked   bool

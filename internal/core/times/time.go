@@ -112,8 +112,6 @@ func (t *Reader) Read(v *field.Value) (ms int64, cause string) {
 	return t.read(v)
 }
 
-// ones repeats a byte eight times, to treat eight bytes in one step.
-
 func (t *Reader) read(v *field.Value) (ms int64, cause string) {
 	unit := cmp.Or(v.Unit&^field.Zoneless, t.format.unit) // A schema outranks TIME_FORMAT.
 	switch v.Kind {

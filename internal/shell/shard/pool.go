@@ -15,7 +15,7 @@ const (
 	// With fewer polls under way a helper would sleep between two, and waking it costs as much as many records.
 	pollsACore = 3
 	// Handing work to another core costs CPU. It pays under a backlog of records that are costly to decode.
-	poolRoundBytes, poolRecordBytes = 256 << 10, 384
+	poolRoundBytes, poolRecordBytes = 64 << 10, 384
 	// A piece ends at batchRecords or at pieceBytes.
 	pieceBytes = 192 << 10
 	maxPieces  = 12
@@ -30,10 +30,17 @@ type decoderPool struct {
 	own   pipeline.Decoder // for the tasks that the loop does while it waits
 	polls []*poll
 	// active is chosen for each round, by what the last one took.
-	active         bool
-	records, bytes int
+	active bool
+	round  round
 	// pollBytes is the size of the round's polls.
 	pollBytes int
+}
+
+// A round is what the reads of one plan have given.
+type round struct {
+	records, bytes int
+	// hasBacklog is set if some partition had more.
+	hasBacklog bool
 }
 
 // ahead is the pool's part of a poll.
@@ -86,14 +93,21 @@ func (d *decoderPool) stop() {
 
 // pollsForRound returns as many polls as may be begun at once.
 func (d *decoderPool) pollsForRound(reads int) []*poll {
-	d.active = d.tasks != nil && d.bytes >= max(poolRoundBytes, d.records*poolRecordBytes)
-	d.records, d.bytes = 0, 0
+	d.active = d.tasks != nil && d.round.hasBacklog && d.round.bytes >= max(poolRoundBytes, d.round.records*poolRecordBytes)
+	d.round = round{}
 	// A poll is best opened and decoded on one core. Only where partitions are few must the cores share one.
 	d.pollBytes = min(pieceBytes*max(len(d.polls)/max(reads, 1), 1), pollBytes)
 	if d.active {
 		return d.polls
 	}
 	return d.polls[:1]
+}
+
+// count notes what a poll has given.
+func (d *decoderPool) count(records, bytes int, hasMore bool) {
+	d.round.records += records
+	d.round.bytes += bytes
+	d.round.hasBacklog = d.round.hasBacklog || hasMore
 }
 
 func (d *decoderPool) begin(polled *poll, p *consumer.Partition, nowMs int64) {
@@ -180,10 +194,7 @@ func (d *decoderPool) decoded(polled *poll, from int) (_ *event.Batch, end int) 
 }
 
 // finish returns once no helper has a poll's records in hand.
-func (d *decoderPool) finish(polled *poll, taken int) {
-	if taken > 0 {
-		d.records, d.bytes = d.records+taken, d.bytes+taken*len(polled.records[taken/2].Value)
-	}
+func (d *decoderPool) finish(polled *poll) {
 	if polled.next < polled.count {
 		polled.unwanted.Store(true)
 	}

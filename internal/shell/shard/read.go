@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// pollBytes is the most that is read of one partition before the next.
+	// pollBytes is about the most that is read of one partition before the next.
 	pollBytes = 1 << 20
 	// batchRecords are decoded at a time, so that their events are placed while still in the cache.
 	batchRecords = 256
@@ -55,24 +55,36 @@ func (w *Worker) read(reads []stage.Read) (err error) {
 // finish takes a poll that was begun, if it is still wanted, and moves its partition past what was taken.
 func (w *Worker) finish(polled *poll, wanted bool, nowMs int64) {
 	p := w.partitions[polled.Input]
-	w.pool.awaitOpened(polled)
+	w.unlocked(func() { w.pool.awaitOpened(polled) })
 	w.starved[polled.Input] = polled.err == nil && len(polled.records) == 0 && p.Waiting()
-	for polled.err == nil {
+	for bytesLeft := pollBytes; polled.err == nil; {
 		taken := 0
 		if wanted {
 			taken = w.take(polled, nowMs)
 		}
-		w.pool.finish(polled, taken)
+		w.pool.finish(polled)
+		bytes := valueBytes(polled.records[:taken])
 		p.Skip(taken)
+		w.pool.count(taken, bytes, p.Waiting())
+
 		// Without the pool a poll is opened piece by piece, so that its records stay in the cache.
 		// It ends where more would have to be decompressed.
 		polled.MaxRecords -= taken
+		bytesLeft -= bytes
 		tookAll := taken > 0 && taken == len(polled.records)
-		if w.pool.active || !tookAll || polled.MaxRecords == 0 || !p.AtHand() || w.stage.Interrupted() {
+		hasMore := polled.MaxRecords > 0 && bytesLeft > 0 && p.AtHand()
+		if w.pool.active || !tookAll || !hasMore || w.stage.Interrupted() {
 			return
 		}
 		w.unlocked(func() { polled.open(p, batchRecords, pieceBytes) })
 	}
+}
+
+func valueBytes(records []consumer.Entry) (bytes int) {
+	for i := range records {
+		bytes += len(records[i].Value)
+	}
+	return bytes
 }
 
 // take gives the stage as many of a poll's records as it wants.

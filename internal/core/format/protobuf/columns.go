@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tidemark-stream/tidemark/internal/core/field"
@@ -22,22 +23,23 @@ func (r *Reader) planColumns(p *plan, o *order) (steps []columnStep, ok bool) {
 	if p.meaning == object && p.node.Into != nil {
 		return nil, false
 	}
-	for _, s := range p.steps {
+	for i, s := range p.steps {
 		isSingle := s.plan == nil || s.plan.meaning >= timestamp
-		// A name with a dot competes with a nested field, which only Fill can settle.
-		if isSingle && s.node.Branches() || strings.Contains(s.jsonName, ".") || s.message != nil && !s.nullable {
+		// Members compete for a path where they share a JSON name, or one has a dot. Only Fill can settle that.
+		competes := strings.Contains(s.jsonName, ".") || slices.ContainsFunc(p.steps[:i], func(other step) bool { return other.node == s.node })
+		if competes || isSingle && s.node.Branches() || s.message != nil && !s.nullable {
 			return nil, false
 		}
-		step := columnStep{expected: o.fieldOf(s.member)}
+		column := columnStep{expected: o.fieldOf(s.member)}
 		if s.node.Into != nil {
-			step.values = r.columns.Add(s.node)
+			column.values = r.columns.Add(s.node)
 		}
 		if !isSingle {
-			if step.below, ok = r.planColumns(s.plan, step.inner); !ok {
+			if column.below, ok = r.planColumns(s.plan, column.inner); !ok {
 				return nil, false
 			}
 		}
-		steps = append(steps, step)
+		steps = append(steps, column)
 	}
 	return steps, true
 }

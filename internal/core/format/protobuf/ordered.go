@@ -81,7 +81,7 @@ func wordAt(b []byte, at uint32) uint64 {
 	if end := int(at) + 8; end <= len(b) {
 		return binary.LittleEndian.Uint64(b[at:end])
 	}
-	return binary.LittleEndian.Uint64(b[len(b)-8:]) >> (8 * (int(at) + 8 - len(b)) & 63)
+	return binary.LittleEndian.Uint64(b[len(b)-8:]) >> (8 * uint(int(at)+8-len(b)))
 }
 
 // measure checks a message in some rows of the payloads, and returns those in which it keeps to the order.

@@ -27,7 +27,6 @@ func (l *layout) addShortCut(f *member) {
 
 // skim returns where the first field starts that it cannot take.
 func (l *layout) skim(m *Message, b []byte, at int, slots []slot) int {
-	const highBits = 0x8080808080808080
 	for at+1 < len(b) {
 		tag, first := b[at], int(b[at+1])
 		short := l.shortCuts[tag&0x7f]
@@ -48,7 +47,7 @@ func (l *layout) skim(m *Message, b []byte, at int, slots []slot) int {
 			for i := from + 8; i+8 < end; i += 8 {
 				all |= binary.LittleEndian.Uint64(b[i:])
 			}
-			if all&highBits != 0 {
+			if all&fill.HighBits != 0 {
 				return at
 			}
 		case protowire.VarintType:

@@ -181,14 +181,9 @@ func varint(data []byte, at int) (value int64, next int) {
 	return 0, len(data) + 1
 }
 
-// field reads bytes behind their length.
+// field reads bytes behind their length, which is negative for null.
 func field(data []byte, at int) (value []byte, next int) {
 	size, at := varint(data, at)
-	return sized(data, at, size)
-}
-
-// sized reads so many bytes. A negative size stands for null.
-func sized(data []byte, at int, size int64) (value []byte, next int) {
 	switch {
 	case size < 0:
 		return nil, at

@@ -89,7 +89,9 @@ func readUsual(b *batch, r *Entry) (size int) {
 	if keyLength != null {
 		key = data[keyAt:keyEnd:keyEnd]
 	}
-	r.Key, r.Value, r.Headers = key, data[valueAt:valueEnd:valueEnd], nil
+	r.Key = key
+	r.Value = data[valueAt:valueEnd:valueEnd]
+	r.Headers = nil
 	return int(end)
 }
 
@@ -120,11 +122,9 @@ func (rr *recordReader) read(b *batch, r *Entry) (size int) {
 	r.TimestampMs = b.baseMs + deltaMs
 	r.OversizeBytes = b.oversize
 
-	length, at = varint(data, at)
-	key, at := sized(data, at, length)
-	length, at = varint(data, at)
-	value, at := sized(data, at, length)
-	r.Key, r.Value, r.Headers = key, value, nil
+	r.Key, at = field(data, at)
+	r.Value, at = field(data, at)
+	r.Headers = nil
 
 	count, at := varint(data, at)
 	switch {

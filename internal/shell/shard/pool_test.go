@@ -18,7 +18,8 @@ func TestThePoolIsForABacklogOfLargeRecords(t *testing.T) {
 		hasMore, isActive bool
 	}{{1000, true, true}, {1000, false, false}, {150, true, false}} {
 		pool.count(blockBytes/c.recordBytes, blockBytes, c.hasMore)
-		if pool.pollsForRound(1); pool.active != c.isActive {
+		pool.pollsForRound(1)
+		if pool.active != c.isActive {
 			t.Errorf("%+v: active is %t", c, pool.active)
 		}
 	}

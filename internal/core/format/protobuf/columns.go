@@ -81,7 +81,8 @@ func (r *Reader) fillColumns(steps []columnStep, payloads *fill.Payloads, rows f
 
 func (r *Reader) fillUnsent(s *columnStep, rows field.Rows) {
 	for ; rows != 0 && s.values != nil; rows = rows.Rest() {
-		if v := &s.values[rows.First()]; s.member.nullable {
+		v := &s.values[rows.First()]
+		if s.member.nullable {
 			v.Set(field.Null, nil)
 		} else {
 			r.single(s.member, s.member.unsent, v)

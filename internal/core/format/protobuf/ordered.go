@@ -234,7 +234,8 @@ func (f *expected) value(payloads *fill.Payloads, row int) value {
 func notASCII(payloads *fill.Payloads, texts *spans, rows field.Rows) (doubted field.Rows) {
 	for ; rows != 0; rows = rows.Rest() {
 		row := rows.First()
-		b, from, to := payloads[row], int(texts[row].from), int(texts[row].to)
+		b := payloads[row]
+		from, to := int(texts[row].from), int(texts[row].to)
 		all := uint64(fill.HighBits)
 		if last := to - 8; last >= from {
 			all = binary.LittleEndian.Uint64(b[last:to])

@@ -157,6 +157,10 @@ func (c *Cluster) ReadCommitted(topic string) []*kgo.Record {
 	var records []*kgo.Record
 	for finished := map[int32]bool{}; len(finished) < len(unread); {
 		fetches := reader.PollFetches(ctx)
+		// kfake cannot say where a leader's epoch ended until the next leader has written, and the client takes that for a loss.
+		if _, lost := errors.AsType[*kgo.ErrDataLoss](fetches.Err()); lost && c.Fake != nil {
+			return c.ReadCommitted(topic)
+		}
 		if err := fetches.Err(); err != nil {
 			c.t.Fatalf("read %s up to offsets %v: %v", topic, ends, err)
 		}

@@ -167,15 +167,12 @@ func (b *batch) jump(n int, to bookmark) bool {
 // a place beyond the data, which every later read passes on.
 func varint(data []byte, at int) (value int64, next int) {
 	var zigzag uint64
-	for shift := uint(0); uint(at) < uint(len(data)); {
+	for shift := uint(0); uint(at) < uint(len(data)) && shift < 64; shift += 7 {
 		b := data[at]
 		at++
-		zigzag |= uint64(b&0x7f) << (shift & 63)
+		zigzag |= uint64(b&0x7f) << shift
 		if b < 0x80 {
 			return int64(zigzag>>1) ^ -int64(zigzag&1), at
-		}
-		if shift += 7; shift >= 64 {
-			break
 		}
 	}
 	return 0, len(data) + 1

@@ -54,9 +54,10 @@ func (p *Partition) AtHand() bool { return !p.paused && len(p.blocks) > 0 }
 func (p *Partition) reading() bool { return len(p.blocks) > 0 || p.packed.left() }
 
 // Lookahead overwrites into with the next records, and leaves the position at
-// the first of them. It stops at maxRecords, with the record that reaches maxBytes,
-// or sooner, rather than decompress much more than it may give. They are valid, for any goroutine, until the partition is next
-// read, skipped, paused or moved. An error stays until Seek.
+// the first of them. It stops at maxRecords, or with the record that reaches
+// maxBytes. It may stop sooner, where it would have to decompress much more than
+// it could give. The records are valid, for any goroutine, until the partition
+// is next read, skipped, paused or moved. An error stays until Seek.
 //
 // It gives nothing while partitions that are not paused have all the memory;
 // [Consumer.Ready] tells when to try again. A record of more than 17 MiB or

@@ -73,9 +73,12 @@ func readUsual(b *batch, r *Entry) (size int) {
 	}
 	valueLength, valueAt := shortVarint(data[keyEnd], data[keyEnd+1], keyEnd)
 	valueEnd := valueAt + valueLength/2
-	const null, tooLong = 1, 1 << 14
-	isNegative := (length|deltaOffset|valueLength)&1 != 0 || keyLength&1 != 0 && keyLength != null
-	if length|deltaMs|deltaOffset|keyLength|valueLength >= tooLong || isNegative || valueEnd != end-1 {
+	// In zigzag form a negative number is odd, and the length of null is 1.
+	const null = 1
+	hasNegative := (length|deltaOffset|valueLength)&1 != 0
+	hasOddKey := keyLength&1 != 0 && keyLength != null
+	hasLongVarint := length|deltaMs|deltaOffset|keyLength|valueLength >= longVarint
+	if hasNegative || hasOddKey || hasLongVarint || valueEnd != end-1 {
 		return 0
 	}
 
@@ -95,8 +98,11 @@ func readUsual(b *batch, r *Entry) (size int) {
 	return int(end)
 }
 
+// longVarint is the least number that takes more than two bytes.
+const longVarint = 1 << 14
+
 // shortVarint reads the varint at a place from its first two bytes, and leaves it in zigzag form.
-// If it has more, the result is at least 1<<14.
+// If it has more, the result is at least longVarint.
 func shortVarint(first, second byte, at uint) (zigzag, next uint) {
 	if first < 0x80 {
 		return uint(first), at + 1

@@ -136,6 +136,12 @@ func offsets(ctx context.Context, list lister, topic string) ([]int64, error) {
 // that are open at the call, so it misses no commit that was acknowledged.
 func (c *Cluster) ReadCommitted(topic string) []*kgo.Record {
 	c.t.Helper()
+	const retries = 3
+	return c.readCommitted(topic, retries)
+}
+
+func (c *Cluster) readCommitted(topic string, retries int) []*kgo.Record {
+	c.t.Helper()
 	ends := c.EndOffsets(topic)
 	starts := c.StartOffsets(topic)
 	unread := map[int32]kgo.Offset{}
@@ -158,8 +164,8 @@ func (c *Cluster) ReadCommitted(topic string) []*kgo.Record {
 	for finished := map[int32]bool{}; len(finished) < len(unread); {
 		fetches := reader.PollFetches(ctx)
 		// kfake cannot say where a leader's epoch ended until the next leader has written, and the client takes that for a loss.
-		if _, lost := errors.AsType[*kgo.ErrDataLoss](fetches.Err()); lost && c.Fake != nil {
-			return c.ReadCommitted(topic)
+		if _, lost := errors.AsType[*kgo.ErrDataLoss](fetches.Err()); lost && c.Fake != nil && retries > 0 {
+			return c.readCommitted(topic, retries-1)
 		}
 		if err := fetches.Err(); err != nil {
 			c.t.Fatalf("read %s up to offsets %v: %v", topic, ends, err)

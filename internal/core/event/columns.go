@@ -27,16 +27,20 @@ func (d *Decoder) computesNothing() bool {
 		return false
 	}
 	keyIsField := len(d.key) == 0 || d.plainKey != nil
-	return d.time.direct != nil && keyIsField && !slices.ContainsFunc(d.values, func(r valueReader) bool {
-		return r.unknown || r.where != nil || r.from != nil && r.from.direct == nil
-	})
+	isComputed := func(r valueReader) bool {
+		hasFormula := r.from != nil && r.from.direct == nil
+		return hasFormula || r.where != nil || r.unknown
+	}
+	return d.time.direct != nil && keyIsField && !slices.ContainsFunc(d.values, isComputed)
 }
 
 // readStretch begins on the records from the one at hand on.
 func (d *Decoder) readStretch(records []Record) (s stretch) {
 	p := &d.payload
+	hasFormat := !p.raw && p.decode == nil
 	// JSON has to be scanned record by record, so columns pay only if the events are made from them too.
-	if p.raw || p.decode != nil || d.options.Format == format.JSON && !d.isColumnar {
+	columnsPay := d.options.Format != format.JSON || d.isColumnar
+	if !hasFormat || !columnsPay {
 		return s
 	}
 	var columns *field.Columns

@@ -18,7 +18,7 @@ func (r Rows) First() int { return bits.TrailingZeros64(uint64(r)) & (MaxRows - 
 // Rest returns the set without its first.
 func (r Rows) Rest() Rows { return r & (r - 1) }
 
-// RunFrom returns how many places in a row the set has, from one on.
+// RunFrom returns how many consecutive places the set has, from one on.
 func (r Rows) RunFrom(row int) int { return bits.TrailingZeros64(^(uint64(r) >> row)) }
 
 // FirstRows returns the set of the first so many places.
@@ -32,7 +32,7 @@ type Column [MaxRows]Value
 
 // Columns are the wanted values of payloads that share a schema. A format fills them one
 // field at a time, in a loop over all payloads. So it decides only once what to do with
-// each field, and no payload waits for the length of another's last one.
+// each field, and the processor can work on several payloads at a time.
 //
 // Columns never refuse a payload. One that is faulty or unusual drops out of the rows,
 // and is then read by itself.

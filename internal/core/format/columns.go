@@ -46,14 +46,15 @@ func (r *Reader) FillColumns(records []record.Record) (*field.Columns, field.Row
 // unframe gives the payloads of the records that have the usual frame.
 func (u *usual) unframe(records []record.Record, into *fill.Payloads) (rows field.Rows) {
 	clear(into[:])
-	// Nearly every frame fits a word.
+	// Nearly every frame fits a word, and comparing that costs less than calling u.frames.
 	var padded [8]byte
 	size := copy(padded[:], u.prefix)
 	word, mask := binary.LittleEndian.Uint64(padded[:]), uint64(1)<<(8*size)-1
 	for row := range records {
 		rec := &records[row]
-		isPlain := len(rec.Value) >= 8 && len(u.prefix) <= 8 && rec.Headers == nil
-		if isSmall(rec) && (isPlain && binary.LittleEndian.Uint64(rec.Value)&mask == word || u.frames(rec)) {
+		fitsWord := len(u.prefix) <= 8 && len(rec.Value) >= 8
+		isSurelyUsual := fitsWord && rec.Headers == nil && binary.LittleEndian.Uint64(rec.Value)&mask == word
+		if isSmall(rec) && (isSurelyUsual || u.frames(rec)) {
 			into[row] = rec.Value[len(u.prefix):]
 			rows |= field.Row(row)
 		}
@@ -75,7 +76,9 @@ func (r *Reader) scanColumns(records []record.Record) (rows field.Rows) {
 			continue
 		}
 		r.borrowed = false
-		if r.fillJSON(rec) == nil && !r.borrowed && !tree.Tombstone && !tree.Unread {
+		isValid := r.fillJSON(rec) == nil
+		isUnusual := r.borrowed || tree.Tombstone || tree.Unread
+		if isValid && !isUnusual {
 			columns.Store(tree, row)
 			rows |= field.Row(row)
 		}

@@ -69,7 +69,10 @@ func (b *Outbox) Full() bool { return b.heldBytes >= fullBytes }
 // Empty reports whether there is nothing to drain.
 func (b *Outbox) Empty() bool { return len(b.outputs) == 0 }
 
-func (b *Outbox) put(o Output) { b.hold(o.Stream, &o.Message).Shard = o.Shard }
+func (b *Outbox) put(o Output) {
+	held := b.hold(o.Stream, &o.Message)
+	held.Shard = o.Shard
+}
 
 // hold copies a message straight to its place, since a firing passes here with every result.
 func (b *Outbox) hold(stream Stream, m *output.Message) *heldOutput {

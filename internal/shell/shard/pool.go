@@ -93,10 +93,13 @@ func (d *decoderPool) stop() {
 
 // pollsForRound returns as many polls as may be begun at once.
 func (d *decoderPool) pollsForRound(reads int) []*poll {
-	d.active = d.tasks != nil && d.round.hasBacklog && d.round.bytes >= max(poolRoundBytes, d.round.records*poolRecordBytes)
+	last := d.round
+	isCostly := last.bytes >= max(poolRoundBytes, last.records*poolRecordBytes)
+	d.active = d.tasks != nil && last.hasBacklog && isCostly
 	d.round = round{}
 	// A poll is best opened and decoded on one core. Only where partitions are few must the cores share one.
-	d.pollBytes = min(pieceBytes*max(len(d.polls)/max(reads, 1), 1), pollBytes)
+	piecesAPoll := max(len(d.polls)/max(reads, 1), 1)
+	d.pollBytes = min(piecesAPoll*pieceBytes, pollBytes)
 	if d.active {
 		return d.polls
 	}

@@ -35,14 +35,16 @@ func (r *Reader) planColumns(t *Type, n *field.Node, depth int) *columnStep {
 		for _, branch := range t.parts {
 			s.below = append(s.below, r.planColumns(branch, n, depth))
 		}
-	case n == nil && t.kind != record:
+	case t.kind == record && n != nil && n.Into != nil:
+		return nil // It is wanted whole, as JSON.
 	case t.kind == record:
-		if n != nil && n.Into != nil {
-			return nil
-		}
 		return r.planFields(s, n)
-	case t.kind > record, n.Branches() && t.kind != null:
+	case n == nil:
+		// It is only skipped.
+	case t.kind == array || t.kind == dictionary:
 		return nil
+	case n.Branches() && t.kind != null:
+		return nil // The settings name something inside a single value, such as JSON in a string.
 	case n.Into != nil:
 		s.values = r.columns.Add(n)
 	}

@@ -4,9 +4,10 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/reflect/protoreflect"
+
 	"github.com/tidemark-stream/tidemark/internal/core/field"
 	"github.com/tidemark-stream/tidemark/internal/core/format/fill"
-	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
 // A columnStep takes what is wanted of one member from many messages that have been measured.
@@ -26,8 +27,11 @@ func (r *Reader) planColumns(p *plan, o *order) (steps []columnStep, ok bool) {
 	for i, s := range p.steps {
 		isSingle := s.plan == nil || s.plan.meaning >= timestamp
 		// Members compete for a path where they share a JSON name, or one has a dot. Only Fill can settle that.
-		competes := strings.Contains(s.jsonName, ".") || slices.ContainsFunc(p.steps[:i], func(other step) bool { return other.node == s.node })
-		if competes || isSingle && s.node.Branches() || s.message != nil && !s.nullable {
+		sharesNode := slices.ContainsFunc(p.steps[:i], func(other step) bool { return other.node == s.node })
+		competes := sharesNode || strings.Contains(s.jsonName, ".")
+		looksInsideSingle := isSingle && s.node.Branches()
+		hasDefaultMessage := s.message != nil && !s.nullable
+		if competes || looksInsideSingle || hasDefaultMessage {
 			return nil, false
 		}
 		column := columnStep{expected: o.fieldOf(s.member)}

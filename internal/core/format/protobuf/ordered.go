@@ -33,6 +33,9 @@ type expected struct {
 	spans spans
 }
 
+// spans has a part of each payload.
+type spans [field.MaxRows]struct{ from, to uint32 }
+
 const (
 	// maxOrdered bounds the fields of an order and of those inside it. Each costs time even where it is left out.
 	maxOrdered = 64
@@ -86,6 +89,7 @@ func wordAt(b []byte, at uint32) uint64 {
 
 // measure checks a message in some rows of the payloads, and returns those in which it keeps to the order.
 func (o *order) measure(payloads *fill.Payloads, unread spans, rows field.Rows) field.Rows {
+	// Neighbouring texts are checked together. These say where the present ones began.
 	var texts spans
 	firstText := 0
 	for i := range o.fields {
@@ -93,11 +97,7 @@ func (o *order) measure(payloads *fill.Payloads, unread spans, rows field.Rows) 
 		if f.member.checked && !o.isText(i-1) {
 			firstText, texts = i, unread
 		}
-		if f.member.wire == protowire.BytesType {
-			f.sent = f.measureSized(payloads, &unread, rows)
-		} else {
-			f.sent = f.measureNumbers(payloads, &unread, rows)
-		}
+		f.sent = f.pass(payloads, &unread, rows)
 		if f.member.checked && !o.isText(i+1) {
 			for row := range texts {
 				texts[row].to = unread[row].from
@@ -105,7 +105,9 @@ func (o *order) measure(payloads *fill.Payloads, unread spans, rows field.Rows) 
 			rows &^= checkTexts(o.fields[firstText:i+1], payloads, &texts, rows)
 		}
 		if f.inner != nil {
-			rows &^= f.sent &^ f.inner.measure(payloads, f.spans, f.sent)
+			inOrder := f.inner.measure(payloads, f.spans, f.sent)
+			outOfOrder := f.sent &^ inOrder
+			rows &^= outOfOrder
 		}
 	}
 	// A field that is faulty or unusual has not been passed.
@@ -117,36 +119,9 @@ func (o *order) measure(payloads *fill.Payloads, unread spans, rows field.Rows) 
 	return rows
 }
 
-// measureSized passes the field in the rows that have it next, if its length takes one or two bytes, and returns those.
-func (f *expected) measureSized(payloads *fill.Payloads, unread *spans, rows field.Rows) (sent field.Rows) {
-	for ; rows != 0; rows = rows.Rest() {
-		row := rows.First()
-		rest := &unread[row]
-		word := wordAt(payloads[row], rest.from)
-		if word&f.tagMask != f.tag {
-			continue
-		}
-		lengths := uint32(word >> (8 * f.tagSize & 63))
-		from := rest.from + f.tagSize + 1
-		to := from + lengths&0x7f
-		if lengths&0x80 != 0 {
-			if lengths&0x8000 != 0 {
-				continue
-			}
-			from++
-			to += 1 + lengths&0x7f00>>1
-		}
-		if to <= rest.to {
-			sent |= field.Row(row)
-			f.spans[row].from, f.spans[row].to = from, to
-			rest.from = to
-		}
-	}
-	return sent
-}
-
-// measureNumbers does the same for a field that has no length.
-func (f *expected) measureNumbers(payloads *fill.Payloads, unread *spans, rows field.Rows) (sent field.Rows) {
+// pass moves past the field in the rows that have it next, and returns those.
+// A row in which it is faulty, or has a length of more than two bytes, stays where it is.
+func (f *expected) pass(payloads *fill.Payloads, unread *spans, rows field.Rows) (sent field.Rows) {
 	wire := f.member.wire
 	for ; rows != 0; rows = rows.Rest() {
 		row := rows.First()
@@ -155,17 +130,34 @@ func (f *expected) measureNumbers(payloads *fill.Payloads, unread *spans, rows f
 		if word&f.tagMask != f.tag {
 			continue
 		}
+		afterTag := word >> (8 * f.tagSize & 63)
+		first, second := uint32(byte(afterTag)), uint32(byte(afterTag>>8))
+		// A varint ends with the first byte that lacks the high bit.
+		varintEnds := ^word & fill.HighBits &^ f.tagMask
+
 		from := rest.from + f.tagSize
-		to := from + 4
-		switch lasts := ^word & fill.HighBits &^ f.tagMask; {
+		var to uint32
+		switch {
+		case wire == protowire.BytesType && first < 0x80:
+			from++
+			to = from + first
+		case wire == protowire.VarintType && varintEnds != 0:
+			to = rest.from + 1 + uint32(bits.TrailingZeros64(varintEnds)/8)
 		case wire == protowire.Fixed64Type:
 			to = from + 8
-		case wire != protowire.VarintType:
-		case lasts != 0:
-			to = rest.from + 1 + uint32(bits.TrailingZeros64(lasts)>>3)
-		default:
+		case wire == protowire.Fixed32Type:
+			to = from + 4
+		case wire == protowire.BytesType && second < 0x80:
+			from += 2
+			to = from + (first&0x7f | second<<7)
+		case wire == protowire.VarintType:
 			_, end := fill.Uvarint(payloads[row], int(from))
-			to = uint32(end) // which is past any end if there is none
+			if end < 0 {
+				continue
+			}
+			to = uint32(end)
+		default:
+			continue
 		}
 		if to <= rest.to {
 			sent |= field.Row(row)
@@ -249,6 +241,3 @@ func notASCII(payloads *fill.Payloads, texts *spans, rows field.Rows) (doubted f
 	}
 	return doubted
 }
-
-// spans has a part of each payload.
-type spans [field.MaxRows]struct{ from, to uint32 }
